@@ -100,9 +100,8 @@ async def _with_its_source(writer: Writer, number: int) -> tuple[list[Memory], l
 async def _quotes_of(writer: Writer, observation: int) -> tuple[list[Memory], list[Edit]]:
     """A belief is erased by erasing what says it. The rest of a longer memory stays."""
     evidence = (await observations.evidence_for(writer.db, writer.bank.id, [observation]))[observation]
-    spans = {item.memory: (item.start, item.stop) for item in evidence}
-    found = await memories.get(writer.db, writer.bank.id, list(spans))
-    quotes = [(memory, re.escape(memory.text[slice(*spans[memory.id])])) for memory in found]
+    found = await memories.get(writer.db, writer.bank.id, list({item.memory for item in evidence}))
+    quotes = [(m, "|".join(re.escape(item.quote) for item in evidence if item.memory == m.id)) for m in found]
     return _sorted_out([Edit(memory, _gaps(quote, memory.text)) for memory, quote in quotes])
 
 

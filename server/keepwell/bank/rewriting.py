@@ -59,7 +59,9 @@ async def rewrite_beliefs(
     db, bank = writer.db, writer.bank.id
     for old, new in evidence:
         for kept in await observations.take_evidence(db, bank, old.memory):
-            if replacement := new if kept.observation == old.observation else kept:
+            same = (kept.observation, kept.start) == (old.observation, old.start)
+            replacement = new if same else kept
+            if replacement:
                 await observations.add_evidence(db, bank, replacement)
     beliefs = reworded | {old.observation for old, _ in evidence}
     rivals = {

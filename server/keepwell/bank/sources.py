@@ -54,6 +54,6 @@ async def _evidence(
     ]
     records = dict(zip((memory.id for memory in found), await memory_records(db, bank, found), strict=True))
     return {
-        place: [records[item.memory] for item in evidence[belief] if item.memory in records]
+        place: [records[m] for m in dict.fromkeys(item.memory for item in evidence[belief]) if m in records]
         for place, belief in beliefs.items()
     }

@@ -74,7 +74,7 @@ async def resting_on(
     for memory, cosine, *observation in await db.rows(
         f"""SELECT wanted, coalesce(-(o.embedding <#> :query), 0), {COLUMNS}
             FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT observation FROM evidence WHERE bank = :bank AND memory = wanted OFFSET 0) e,
+            LATERAL (SELECT DISTINCT observation FROM evidence WHERE bank = :bank AND memory = wanted) e,
             LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = e.observation OFFSET 0) o
             ORDER BY 2 DESC, o.id""",
         bank=bank,
@@ -157,7 +157,7 @@ async def evidence_for(
             FROM unnest(CAST(:ids AS bigint[])) wanted,
             LATERAL (SELECT * FROM evidence WHERE bank = :bank AND observation = wanted OFFSET 0) e,
             LATERAL (SELECT * FROM memories m WHERE bank = :bank AND id = e.memory AND {only.tags_sql} OFFSET 0) m
-            ORDER BY m.said_at, m.id""",
+            ORDER BY m.said_at, m.id, e.start""",
         bank=bank,
         ids=list(ids),
         tags=only.tags,

@@ -120,7 +120,7 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Support:
-    """One memory's support for one observation."""
+    """One quote's support for one observation. A memory may say the same thing in several places."""
 
     observation: int
     memory: int

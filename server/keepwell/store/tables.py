@@ -248,7 +248,7 @@ evidence = Table(
     _bank(),
     _key("observation"),
     _key("memory"),
-    _required("start", Integer),  # the quote is memory.text[start:stop]
+    _key("start", Integer),  # the quote is memory.text[start:stop]
     _required("stop", Integer),
     _required("wording", Text),
     _required("detail", Integer),  # the most detailed wording is the belief's text
