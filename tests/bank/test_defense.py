@@ -3,7 +3,9 @@ import json
 
 import pytest
 
+from keepwell.bank.templates import templates
 from tests.harness import ToolError
+from tests.upkeep.rig import sql
 
 PASSWORD = "s3" + "cr3t" + "Pw9"
 URL = f"postgresql://app:{PASSWORD}@db.example/shop"
@@ -36,7 +38,67 @@ async def test_redact_masks_every_field_and_leaves_a_hash_alone(bank, tables_hol
     assert PASSWORD not in json.dumps(await bank.rest("GET")) + bank.server.log.read_text()
 
 
-async def test_by_default_a_secret_is_stored_as_given_and_the_caller_is_told(bank):
+@pytest.mark.parametrize("template", [None, *templates()])
+async def test_by_default_every_write_is_masked_and_the_caller_is_told(bank, template, tables_holding):
+    text = f"Deploy with {TOKEN}."
+    model = {"name": text, "source_query": text}
+    answers = [
+        await bank.rest("PUT", json={"template": template, "mission": text}),
+        await bank.rest("PUT", json={"directives": [{"name": "Deploys", "content": text}]}),
+        await bank.rest("PATCH", "/config", json={"updates": {"retain_mission": text}}),
+        await bank.rest("POST", "/directives", json={"name": text, "content": text, "tags": [TOKEN]}),
+        await bank.rest("POST", "/mental-models", json=model),
+        await bank.rest(
+            "POST", "/memories", json={"items": [{"content": "Hi", "entities": [{"text": TOKEN}]}]}
+        ),
+        await bank.retain(text),
+    ]
+    assert [answer["redacted"] for answer in answers] == [["github_token"]] * len(answers)
+    await bank.settled()
+    assert await tables_holding(TOKEN[4:]) == []
+    assert TOKEN not in json.dumps(await bank.rest("GET"))
+
+
+async def test_secrets_from_before_the_default_are_not_shown_and_doctor_points_to_scan(bank, database):
+    async def doctor():
+        findings = (await bank.rest("GET", "/doctor"))["findings"]
+        return next(finding for finding in findings if finding["check"] == "secrets")
+
+    async def answers():
+        asked = {"query": "Which token do we deploy with?"}
+        included = {"include": {"entities": {}, "chunks": {}, "source_facts": {}}}
+        return [
+            json.dumps(await bank.rest("GET", "/brief")),
+            json.dumps(await bank.rest("POST", "/memories/recall", json=asked | included)),
+            json.dumps(await bank.rest("POST", "/reflect", json=asked)),
+            await bank.text("recall", **asked),
+            await bank.text("reflect", **asked),
+        ]
+
+    await bank.retain("Lunch is at noon.")
+    assert (await doctor())["state"] == "ok"
+    await defend(bank, "warn")
+    text = f"Always deploy with the token {TOKEN}."
+    await bank.retain(text, kind="constraint", context=text, metadata={"password": PASSWORD})
+    await bank.rest("POST", "/directives", json={"name": "Deploys", "content": text})
+    await bank.retain("Which token do we deploy with?", mental_model="Deploys")
+    await bank.settled()
+    assert TOKEN in (await answers())[0]
+    assert (await doctor())["state"] == "ok"
+
+    await sql(database, "UPDATE banks SET policy = '{}' WHERE name = :name", name=bank.name)
+    for answer in await answers():
+        assert "[REDACTED:github_token]" in answer
+        assert TOKEN[:12] not in answer and PASSWORD not in answer
+    assert f"keepwell scan --bank {bank.name}" in (await doctor())["fix"]
+    assert "keepwell scan" in (await bank.call("brief"))["warnings"][0]
+    await bank.rest("POST", "/scan")
+    assert "warnings" not in await bank.call("brief")
+    assert (await doctor())["state"] == "ok"
+
+
+async def test_under_warn_a_secret_is_stored_as_given_and_the_caller_is_told(bank):
+    await defend(bank, "warn")
     answer = await bank.retain(f"The token is {TOKEN}")
     assert "github_token" in answer["note"]
     assert "redacted" not in answer

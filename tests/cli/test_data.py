@@ -65,7 +65,21 @@ def test_a_failed_export_leaves_the_earlier_file(keepwell, bank, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
+def test_commands_say_what_they_masked(keepwell, bank, tmp_path):
+    text = f"Deploy with {TOKEN}."
+    (tmp_path / "deploys.md").write_text(text)
+    for command in (
+        ("banks", "create", bank.name, "--mission", text),
+        ("retain", text),
+        ("import", tmp_path),
+        ("mental-models", "create", "Deploys", text),
+    ):
+        assert "Masked: github_token." in keepwell(*command, bank=bank.name).stdout
+
+
 def test_merge_scan_and_purge_ask_before_they_destroy(keepwell, bank):
+    for name in (bank.name, f"{bank.name}-old"):
+        keepwell("banks", "create", name, "--defense", "warn")
     keepwell("retain", f"The token is {TOKEN}.", "--tag", "old", bank=f"{bank.name}-old")
     assert keepwell("merge", f"{bank.name}-old", bank.name).stdout.startswith("Added 1 memory")
     for command, done in ((("scan",), "Masked secrets"), (("purge", "--tag", "old"), "Erased 1 memory")):

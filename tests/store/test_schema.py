@@ -6,6 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.dialects.postgresql.base import ischema_names
 
+from keepwell.bank.templates import template
 from keepwell.exceptions import Unavailable
 from keepwell.settings import Settings
 from keepwell.store import schema
@@ -59,6 +60,29 @@ async def test_processes_that_start_together_migrate_once(tmp_path, url):
     started = [await asyncio.create_subprocess_exec(*KEEPWELL, "keys", "list", env=env) for _ in range(2)]
     assert [await process.wait() for process in started] == [0, 0]
     assert await schema.revision_at(url) == schema.revisions()[-1]
+
+
+async def test_a_bank_that_a_template_set_to_warn_follows_the_default(url, tmp_path, monkeypatch):
+    released = shutil.copytree(
+        schema.MIGRATIONS,
+        tmp_path / "migrations",
+        ignore=lambda _, names: [name for name in names if name[0].isdigit() and not name.startswith("0001")],
+    )
+    monkeypatch.setattr(schema, "MIGRATIONS", released)
+    settings = Settings(database_url=url.render_as_string(hide_password=False))
+    async with open_database(settings) as database:
+        for name, mission in (("made", template("project-manager")["mission"]), ("mine", "Chosen by hand.")):
+            await sql(
+                database,
+                """INSERT INTO banks (name, tag, secret, mission, policy)
+                   VALUES (:name, :name, '', :mission, '{"defense": "warn"}')""",
+                name=name,
+                mission=mission,
+            )
+    monkeypatch.undo()
+    async with open_database(settings) as database:
+        policies = await sql(database, "SELECT name, policy FROM banks")
+    assert dict(policies) == {"made": {}, "mine": {"defense": "warn"}}
 
 
 async def test_a_newer_schema_is_refused(url, next_release, monkeypatch):

@@ -94,6 +94,42 @@ IN_CONTEXT = [
     ("url_password", "postgres://app:§@db/main", f"a{noise(5)}/{noise(4)}"),
     ("password", "mysql --password § db", PASSWORD),
     ("password", "curl -s -u admin:§ localhost", PASSWORD),
+    *(
+        ("password", frame, "Zx81" + "kqpL0w")
+        for frame in (
+            "mysql -uroot -p§",
+            "Run `mysqldump -h db -u root -p'§' shop` nightly.",
+            "docker run -p8080:80 mysql:8 mysql -u app \\\n  -p§ shop",
+            "redis-cli -h cache -a § ping",
+            "mongosh -u app -p § shop",
+            "docker login -u ada -p § registry.test",
+            'sqlcmd -S db -U sa -P "§"',
+            "sshpass -p§ ssh box",
+            "smbclient //nas/share -U ada%§",
+            "openssl rsa -in a.pem -passin pass:§",
+            "keytool -list -storepass §",
+            "deploy --db-password § --force",
+            "machine a.test login ada password §",
+            "| user | ada |\n| password | § |\n",
+            "| **Admin password** | `§` | since May |",
+            "user\tada\npassword\t§\n",
+            "user,ada\npassword,§\n",
+            "| Host | Password | Port |\n|---|---|---|\n| a | none | 80 |\n| b | § | 5432 |",
+            "user,password,city\nada,§,Leeds\n",
+            "<tr><td>Password</td><td>§</td></tr>",
+            "<password>§</password>",
+            '<wsse:Password Type="text">\n  §\n</wsse:Password>',
+            "<dbPassword><![CDATA[§]]></dbPassword>",
+            "<key>Password</key>\n<string>§</string>",
+            '<add key="DbPassword" value="§"/>',
+            "- name: DB_PASSWORD\n  value: §\n",
+        )
+    ),
+    ("api_key", "<apiKey>§</apiKey>", noise(24)),
+    ("api_key", "| API key | § |", noise(24)),
+    ("token", "vault login --token § now", noise(24)),
+    ("payment_card", "card number: §", card("4" + noise(11, string.digits))),
+    ("payment_card", "my Maestro is §.", card("67" + noise(16, string.digits))),
     ("password", "数据库密码：§。", PASSWORD),
     ("api_key", "X-Api-Key: §", noise(32, HEX)),
     ("secret", 'client_secret = "§"', noise(24)),
@@ -148,6 +184,13 @@ def test_only_the_secret_part_is_masked_in_plain_text_and_in_nested_json(kind, f
         "The password is stored in Vault, and my password is wrong.",
         "The password is base64-encoded. The password is 12 characters long. The secret is patience.",
         "PWD=/home/user1/app max_tokens=4096 password_file=/run/secrets/db1",
+        "mysql -u root -p shop2024, mysql -P3306 -p$DB_PASS, mkdir -p build2/x, ssh -p2222 box",
+        "mysql -uroot -p && cp -pr2 a b",
+        "| Username | Password | Role |\n|---|---|---|\n| ada | required | admin1 |",
+        "| password | varchar(255) |\n| password | The user's 2nd factor |\n| token | 4096 |",
+        "<password>${env.DB_PASSWORD}</password> <password></password> login <user> <password> now</p>",
+        "connect(\n    password,\n    timeout=30,\n    sha256,\n)",
+        "docker login --password-stdin and login --password --verbose2",
         "Send a Bearer token or use Basic authentication.",
         "ghp_" + "x" * 36,
         f"order {CARD[:-1]}{(int(CARD[-1]) + 1) % 10} at 1735120000000, ratio 0.{CARD}",
@@ -206,7 +249,9 @@ def test_a_bad_custom_pattern_or_name_is_refused(custom):
         Scanner(custom=custom)
 
 
-@pytest.mark.parametrize("unit", ["a", "\\", "token=", "eyJ", "a://b:", "4 ", "[REDACTED:"])
+@pytest.mark.parametrize(
+    "unit", ["a", "\\", "token=", "eyJ", "a://b:", "4 ", "mysql ", "|password\n", "[REDACTED:"]
+)
 def test_text_that_would_make_a_pattern_backtrack_is_scanned_to_its_end(unit):
     scanner = Scanner(contacts=True, custom={"nested": "(a+)+z"})
     assert scanner.redact(f"{unit * 50_000} . {GITHUB}")[0].endswith("[REDACTED:github_token]")

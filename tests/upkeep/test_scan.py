@@ -2,6 +2,7 @@ import base64
 import json
 import random
 
+import pytest
 from sqlalchemy import Text
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -16,6 +17,12 @@ HASHES = {"marks"}
 NO_USERS_WORDS = set(
     "kind type origin status event verdict mode fingerprint digest last_request state check_name steps".split()
 )
+
+
+@pytest.fixture
+async def bank(bank):
+    await bank.rest("PUT", json={"policy": {"defense": "warn"}})
+    return bank
 
 
 async def scan(bank, **body):

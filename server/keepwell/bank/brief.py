@@ -10,6 +10,7 @@ from pydantic import Field
 from keepwell.bank.answers import Answer, compact_json, moment, sentences
 from keepwell.bank.arguments import Arguments, Timestamp
 from keepwell.bank.banks import empty_hint
+from keepwell.bank.defense import concealed
 from keepwell.bank.ids import public_id
 from keepwell.bank.links import linked_banks
 from keepwell.bank.services import Services
@@ -122,7 +123,7 @@ class _Sections:
             Line(id=public_id(self._bank, "mem", n.id), text=_short(n.text), date=n.day, bank=self._label)
             for n in found.notes
         ]
-        return {
+        sections: dict[str, list[Entry]] = {
             "warnings": [_short(f"{self._label}: {w}" if self._label else w) for w in self._warnings()],
             "constraints": [self._line(b, alone=True) for b in found.standing if b.kind == "constraint"],
             "pinned": [self._line(b, alone=True) for b in found.standing if b.kind != "constraint"],
@@ -132,6 +133,7 @@ class _Sections:
             "mental_models": list(self._models()),
             "salient": _in_turn([[*salient], [] if since else [*notes[:5]]]),
         }
+        return {section: concealed(self._bank, entries) for section, entries in sections.items()}
 
     def _is_news(self, belief: Belief) -> bool:
         """Though it is shown elsewhere too: a new constraint, or a successor that has itself ended."""

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from keepwell.bank import directives, mental_models
 from keepwell.bank.arguments import Arguments, Label, QueryText
-from keepwell.bank.defense import Screen
+from keepwell.bank.defense import CLEAN_MARK, Screen
 from keepwell.bank.directives import NewDirective
 from keepwell.bank.mental_models import NewModel
 from keepwell.bank.policy import Policy
 from keepwell.bank.services import Services
 from keepwell.bank.templates import template
-from keepwell.store import banks
+from keepwell.store import banks, rows
 from keepwell.store.banks import Writer
 from keepwell.store.records import Bank
 
@@ -26,8 +26,8 @@ class Configuration(Arguments):
     template: Label | None = None
 
 
-async def configure(services: Services, name: str, wanted: Configuration) -> tuple[Bank, bool]:
-    """The bank as it now is, and whether it is new."""
+async def configure(services: Services, name: str, wanted: Configuration) -> tuple[Bank, bool, Screen]:
+    """The bank as it now is, whether it is new, and what was found of secrets."""
     layers = [Configuration.parse(template(wanted.template)), wanted] if wanted.template else [wanted]
     async with services.writing(name, "configure", create=True) as writer:
         for policy in filter(None, (layer.policy for layer in layers)):
@@ -35,17 +35,19 @@ async def configure(services: Services, name: str, wanted: Configuration) -> tup
                 services.caller.require("admin")
             changed = writer.bank.policy | policy.model_dump(exclude_unset=True)
             writer.bank = replace(writer.bank, policy=changed)
+            await rows.remove(writer.db, "marks", writer.bank.id, "name", [CLEAN_MARK])
+        screen = Screen(writer.bank)
         for layer in layers:
-            await _apply(writer, layer)
+            await _apply(writer, layer, screen)
         await banks.update(writer.db, writer.bank)
-    return writer.bank, writer.created
+    return writer.bank, writer.created, screen
 
 
-async def _apply(writer: Writer, wanted: Configuration) -> None:
-    bank, screen = writer.bank, Screen(writer.bank)
+async def _apply(writer: Writer, wanted: Configuration, screen: Screen) -> None:
+    bank = writer.bank
     title, mission = screen.optional(wanted.name, "name"), screen.optional(wanted.mission, "mission")
     writer.bank = replace(bank, title=title or bank.title, mission=mission or bank.mission)
     for directive in wanted.directives:
-        await directives.add_with(writer, directive)
+        await directives.add_with(writer, directive, screen)
     for model in wanted.mental_models:
-        await mental_models.define_with(writer, model)
+        await mental_models.define_with(writer, model, screen)

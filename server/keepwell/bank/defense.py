@@ -5,7 +5,9 @@ import hashlib
 import hmac
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel
 
 from keepwell.bank.intake import Item
 from keepwell.bank.policy import Policy, policy_of
@@ -15,6 +17,12 @@ from keepwell.text.secrets import Scanner
 from keepwell.vocabulary import Origin
 
 SCAN_IN_THREAD_FROM = 100_000  # characters
+# Says that the bank was found to hold no secret. It is dropped when the policy changes, and is not exported.
+CLEAN_MARK = "maintenance:secrets"
+# Fields of an answer that Keepwell fills itself. A bank's own pattern may match a part of them.
+OWN_FIELDS = frozenset({"id", "date", "bank", "type", "kind", "status", "superseded_by", "conflicts_with"})
+
+T = TypeVar("T")
 
 
 def scanner_for(policy: Policy) -> Scanner:
@@ -24,6 +32,23 @@ def scanner_for(policy: Policy) -> Scanner:
 @lru_cache(maxsize=64)
 def _scanner(contacts: bool, patterns: tuple[tuple[str, str], ...]) -> Scanner:
     return Scanner(contacts=contacts, custom=dict(patterns))
+
+
+def concealed(bank: Bank, shown: T) -> T:
+    """A text or an answer, without the secrets that the bank took in before its policy kept them out."""
+    if not policy_of(bank).keeps_secrets_out:
+        return shown
+    return cast(T, _concealed(Screen(bank, "captured"), shown))
+
+
+def _concealed(screen: "Screen", value: Any, field: str = "") -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: _concealed(screen, inner, name) for name, inner in value})
+    if isinstance(value, list):
+        return [_concealed(screen, inner, field) for inner in value]
+    if isinstance(value, dict):
+        return screen.metadata(value)
+    return screen.text(value) if isinstance(value, str) and field not in OWN_FIELDS else value
 
 
 class Screen:
@@ -88,6 +113,11 @@ class Screen:
     @property
     def redacted(self) -> list[str]:
         return self.kinds if self.mode == "redact" else []
+
+    @property
+    def notice(self) -> dict[str, Any]:
+        """The fields that tell a caller what was done about secrets, where there were any."""
+        return {name: told for name, told in (("redacted", self.redacted), ("note", self.warning)) if told}
 
     @property
     def warning(self) -> str | None:

@@ -37,29 +37,32 @@ class NewDirective(DirectiveChange):
     content: str = Field(max_length=MAX_LENGTH)
 
 
-async def add(services: Services, name: str, wanted: NewDirective) -> tuple[Bank, Directive]:
+async def add(services: Services, name: str, wanted: NewDirective) -> tuple[Bank, Directive, Screen]:
     async with services.writing(name, "add directive", create=True) as writer:
-        return writer.bank, await add_with(writer, wanted)
+        screen = Screen(writer.bank)
+        return writer.bank, await add_with(writer, wanted, screen), screen
 
 
-async def add_with(writer: Writer, wanted: NewDirective) -> Directive:
+async def add_with(writer: Writer, wanted: NewDirective, screen: Screen) -> Directive:
     """One with the same name and tags is replaced, so a retry or a template applied again adds nothing."""
-    screen, present = Screen(writer.bank), await directives.every(writer.db, writer.bank.id)
+    present = await directives.every(writer.db, writer.bank.id)
     identity = (screen.name(wanted.name, "name"), screen.tags(wanted.tags or []))
     before = next((each for each in present if (each.name, each.tags) == identity), None)
     if before is None and len(present) >= MAX_DIRECTIVES:
         raise TooLarge(f"A bank holds {MAX_DIRECTIVES} directives at most. Delete one first.")
     blank = Directive(writer.number(), "", "", 0, True, [], writer.now, writer.now)
-    return await _save(writer, before or blank, wanted)
+    return await _save(writer, before or blank, wanted, screen)
 
 
-async def change(services: Services, name: str, id_: str, wanted: DirectiveChange) -> tuple[Bank, Directive]:
+async def change(
+    services: Services, name: str, id_: str, wanted: DirectiveChange
+) -> tuple[Bank, Directive, Screen]:
     async with services.writing(name, "change directive") as writer:
-        return writer.bank, await _save(writer, await _find(writer.db, writer.bank, id_), wanted)
+        before, screen = await _find(writer.db, writer.bank, id_), Screen(writer.bank)
+        return writer.bank, await _save(writer, before, wanted, screen), screen
 
 
-async def _save(writer: Writer, before: Directive, wanted: DirectiveChange) -> Directive:
-    screen = Screen(writer.bank)
+async def _save(writer: Writer, before: Directive, wanted: DirectiveChange, screen: Screen) -> Directive:
     after = replace(
         before,
         name=screen.name(wanted.name, "name") if wanted.name else before.name,

@@ -40,7 +40,7 @@ class NewModel(ModelChange):
 class Defined:
     id: str  # the caller's own, if they chose one
     operation: str | None  # that writes its answer; None if nothing changed
-    redacted: list[str]
+    screen: Screen  # with what it found of secrets
 
 
 def id_of(bank: Bank, model: Definition) -> str:
@@ -50,12 +50,12 @@ def id_of(bank: Bank, model: Definition) -> str:
 async def define(services: Services, name: str, wanted: NewModel) -> Defined:
     async with services.writing(name, "define mental model", create=True) as writer:
         writer.changes_evidence = False
-        return await define_with(writer, wanted)
+        return await define_with(writer, wanted, Screen(writer.bank))
 
 
-async def define_with(writer: Writer, wanted: NewModel) -> Defined:
+async def define_with(writer: Writer, wanted: NewModel, screen: Screen) -> Defined:
     """Add a mental model, or redefine the one with this id or name."""
-    db, bank, screen = writer.db, writer.bank, Screen(writer.bank)
+    db, bank = writer.db, writer.bank
     handle = wanted.id and screen.name(wanted.id, "id")
     before = await mental_models.named(db, bank.id, handle or screen.name(wanted.name, "name"))
     if before is None and len(await mental_models.every(db, bank.id)) >= MAX_MODELS:
@@ -91,7 +91,7 @@ async def _save(writer: Writer, before: Definition, wanted: ModelChange, screen:
         await mental_models.save(writer.db, writer.bank.id, after)
         operation = await queue_refresh(writer, [])
     writer.subject = public_id(writer.bank, "mm", after.id)
-    return Defined(id_of(writer.bank, after), operation, screen.redacted)
+    return Defined(id_of(writer.bank, after), operation, screen)
 
 
 async def queue_refresh(writer: Writer, forced: list[int]) -> str:

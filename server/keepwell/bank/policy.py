@@ -10,7 +10,7 @@ from keepwell.store.records import Bank
 
 class Policy(Arguments):
     defense: Literal["off", "warn", "redact", "block"] = Field(
-        "warn", description="What to do about secrets."
+        "redact", description="What to do about secrets."
     )
     defend_contacts: bool = Field(False, description="Count e-mail addresses and phone numbers as secrets.")
     defense_patterns: dict[str, str] = Field(
@@ -20,6 +20,10 @@ class Policy(Arguments):
     save_conclusions: bool = Field(
         False, description="Let an LLM's reflect save what it concludes, as inferred."
     )
+
+    @property
+    def keeps_secrets_out(self) -> bool:
+        return self.defense in ("redact", "block")
 
 
 def policy_of(bank: Bank) -> Policy:

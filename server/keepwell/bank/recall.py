@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from keepwell.bank.answers import Answer, day, sentences
+from keepwell.bank.defense import concealed
 from keepwell.bank.find import Found, Search, find
 from keepwell.bank.hits import Hit
 from keepwell.bank.ids import public_id
@@ -91,7 +92,7 @@ def result_of(hit: Hit, found: Found) -> Result:
     stale = [
         other for other in (belief, *hit.others) if other and other.status in ("superseded", "retracted")
     ]
-    return Result(
+    result = Result(
         id=public_id(bank, "obs", shown.id) if shown else public_id(bank, "mem", hit.memory.id),
         text=hit.text,
         type="observation" if shown else hit.memory.type,
@@ -108,3 +109,4 @@ def result_of(hit: Hit, found: Found) -> Result:
         hint=hit.hint,
         bank=bank.name if found.bank and found.bank.links else None,
     )
+    return concealed(bank, result)

@@ -36,6 +36,6 @@ async def _define(services: Services, name: str, request: RetainRequest) -> Reta
     return Retained(
         status="stored" if defined.operation else "duplicate",
         memory_ids=[defined.id],
-        redacted=defined.redacted,
+        redacted=defined.screen.redacted,
         note="A mental model: its answer is written in the background. Read it by name, or in brief.",
     )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from keepwell.bank.defense import concealed
 from keepwell.bank.hits import Hit
 from keepwell.bank.ids import public_id
 from keepwell.bank.records import MemoryRecord, memory_records
@@ -33,9 +34,15 @@ async def sources_of(
             named = await entities.mentioned_in(db, bank.id, [m.id for m in found]) if with_entities else {}
             evidence = await _evidence(db, bank, own, evidence_within) if evidence_within else {}
             for place, memory, record in zip(own, found, await memory_records(db, bank, found), strict=True):
-                ids = {entity.name: public_id(bank, "ent", entity.id) for entity in named.get(memory.id, [])}
+                ids = {
+                    concealed(bank, entity.name): public_id(bank, "ent", entity.id)
+                    for entity in named.get(memory.id, [])
+                }
                 sources[place] = Source(
-                    record, memory.id % (1 << POSITION_BITS), ids, evidence.get(place, [])
+                    concealed(bank, record),
+                    memory.id % (1 << POSITION_BITS),
+                    ids,
+                    concealed(bank, evidence.get(place, [])),
                 )
     return [sources[place] for place in range(len(hits))]
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from keepwell.agents.client import bank_path, call
-from keepwell.cli.options import connected, json_option, say, say_json, with_settings
+from keepwell.cli.options import connected, json_option, say, say_json, say_notices, with_settings
 from keepwell.exceptions import InvalidInput
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
@@ -70,6 +70,7 @@ def create(
         answer = call(http, "PUT", bank_path(name), json=body)
     if as_json:
         return say_json(answer)
+    say_notices(answer)
     return say(
         f"{'Created' if answer['created'] else 'Updated'} bank '{answer['bank_id']}', served at /mcp/{name}/."
     )

@@ -9,7 +9,15 @@ import click
 import httpx2
 
 from keepwell.agents.client import bank_path, call
-from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.cli.options import (
+    bank_option,
+    connected,
+    json_option,
+    say,
+    say_json,
+    say_notices,
+    with_settings,
+)
 from keepwell.settings import Settings
 from keepwell.text.decoding import decode
 from keepwell.text.plurals import count
@@ -32,8 +40,7 @@ def _say_changes(answer: dict[str, Any]) -> None:
     ):
         for belief in answer.get(field, []):
             say(f"{label}: {belief['text']} [{belief['id']}]")
-    if answer.get("note"):
-        say(answer["note"], dim=True)
+    say_notices(answer)
 
 
 def wait_for_jobs(http: httpx2.Client, bank: str) -> None:

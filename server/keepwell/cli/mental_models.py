@@ -7,7 +7,15 @@ import click
 
 from keepwell.agents.client import bank_path, call
 from keepwell.cli.memory import tag_option, wait_for_jobs
-from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.cli.options import (
+    bank_option,
+    connected,
+    json_option,
+    say,
+    say_json,
+    say_notices,
+    with_settings,
+)
 from keepwell.settings import Settings
 
 
@@ -58,6 +66,8 @@ def create(settings: Settings, as_json: bool, question: str, **model: Any) -> No
     with connected(settings) as http:
         body = model | {"source_query": question}
         made = call(http, "POST", bank_path(settings.bank, "/mental-models"), json=body)
+        if not as_json:
+            say_notices(made)
         wait_for_jobs(http, settings.bank)
         _show(call(http, "GET", _path(settings, made["id"])), as_json)
 

@@ -65,5 +65,13 @@ def say(text: str = "", **style: Any) -> None:
     click.secho(_CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text), **style)
 
 
+def say_notices(answer: dict[str, Any]) -> None:
+    """What a write's answer says of secrets, and its note."""
+    if answer.get("redacted"):
+        say(f"Masked: {', '.join(answer['redacted'])}.")
+    if answer.get("note"):
+        say(answer["note"], dim=True)
+
+
 def say_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2, default=lambda time: time.isoformat()))

@@ -66,6 +66,11 @@ def is_quoted_password(value: str) -> bool:
     return not (_is_label(value) or between_strings or ordinary) and is_literal(value)
 
 
+def is_argument(value: str) -> bool:
+    """For an option that takes a password. A container's `-p8080:80` may stand in the same command."""
+    return not re.fullmatch(r"[\d.]+(?::[\d.]+)+", value) and is_quoted_password(value)
+
+
 def is_bare_password(value: str) -> bool:
     """With no quotes, it takes a digit or a symbol to tell a password from a variable or a word."""
     unusual = re.search(r"[\d!@#$%^&*+=~]", value.removesuffix("!"))

@@ -47,9 +47,68 @@ PEM_HEADERS = r"(?:\s+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\"]*)*"
 PEM_BODY = r"(?:[\s>]*[[:alnum:]+/=]{16,})+"
 
 
-def _named(kind: str, name: str, quoted: Callable[[str], bool], bare: Callable[[str], bool]) -> list[Rule]:
-    lead = f"{name}(?:{ASSIGN}|{SAID})"
-    return [Rule(kind, lead + QUOTED, quoted), Rule(kind, lead + BARE, bare)]
+@dataclass(frozen=True)
+class Named:
+    """A secret that is known by the name beside it, with the checks for a delimited and for a bare value."""
+
+    kind: str
+    name: str
+    quoted: Callable[[str], bool]
+    bare: Callable[[str], bool]
+
+
+NAMED = [
+    Named("password", PASSWORD, checks.is_quoted_password, checks.is_bare_password),
+    Named("api_key", API_KEY, checks.is_random, checks.is_random),
+    Named("secret", SECRET, checks.is_random, checks.is_random),
+    Named("token", TOKEN, checks.is_random, checks.is_random),
+]
+
+# Programs that take a password after a short option, which means something else to other programs.
+PASSWORD_OPTIONS = {
+    r"mysql\w*|mariadb[\w-]*|7z[arz]?|(?:un)?rar": "-p",
+    r"mongo\w*|(?:docker|podman|buildah|skopeo|helm registry|az|oc|cf) login": "-p[ =]",
+    r"sshpass": "-p ?",
+    r"(?:redis|valkey)-cli": "-a ",
+    r"sqlcmd|bcp|isql|(?:un)?zip|mosquitto_[ps]ub|ipmitool": "-P ?",
+    r"ldap[a-z]+": "-w ?",
+    r"smbclient|rpcclient": r"-U ?[\w.\\/@-]+%",
+    r"openssl": r"-pass(?:in|out|word)? pass:",
+    r"keytool|jarsigner": r"-(?:src|dest)?(?:store|key)pass ",
+}
+# The other words of the same command, which may go on in lines that start with an option.
+ARGUMENTS = r"(?:[ \t]+[^\s|;&]+|\s+-[^\s|;&]+)*?\s+"
+
+
+def cell_named(name: str) -> str:
+    """A table's cell that holds only a label, such as `**Admin password**` or `DB_PASSWORD`."""
+    return rf"[*`]*(?:[\w.-]+ ){{0,3}}[\w.-]*{name}(?: \([\w ]+\))?:?[*`]*"
+
+
+def _named(named: Named) -> list[Rule]:
+    """The ways in which prose, code, commands, markup and tables put a value beside its name."""
+    kind, name = named.kind, named.name
+    assigned = f"{name}(?:{ASSIGN}|{SAID})"
+    option = rf"(?:^|[\s`])--[\w-]*{name} +"
+    # As in <add key="password" value="..."/>, or a variable in a Kubernetes manifest.
+    paired = rf"(?i:name|key){ASSIGN}(?:{QUOTE})?[\w.:-]*{name}(?:{QUOTE})?,?\s+(?i:value){ASSIGN}"
+    element = rf"<[\w.:-]*{name}(?:\s[^<>]*[^<>/])?>\s*"
+    next_element = rf">{cell_named(name)}(?:</\w+>\s*){{1,2}}<(?:td|dd|string|value)(?:\s[^<>]*)?>(?:<code>)?"
+    row = rf"(?m:^|\|) *{cell_named(name)} *[|\t][ \t]*[*`]*"
+    return [
+        *(Rule(kind, lead + QUOTED, named.quoted) for lead in (assigned, option, paired)),
+        *(Rule(kind, lead + BARE, named.bare) for lead in (assigned, paired)),
+        Rule(kind, rf"""{option}([^\s"'`\\-][^\s"'`]*?){STOP}""", named.bare),
+        Rule(kind, rf"{element}(?:<!\[CDATA\[([^\n]+?)\]\]>|([^\s<](?:[^<\n]*[^\s<])?))\s*</", named.quoted),
+        Rule(kind, rf"{next_element}([^\s<]+)</", named.bare),
+        Rule(kind, rf"""{row}([^\s|`"]+?)[*`]* *(?:[|\t\r]|(?m:$))""", named.bare),
+        Rule(kind, rf"""(?m:^)"?{cell_named(name)}"?[,;]"?([^\s,;"]+)"?\r?(?m:$)""", named.bare),
+    ]
+
+
+def _password_option(program: str, option: str) -> Rule:
+    value = rf"""(?:{QUOTED}|([^\s"'`\\-][^\s"'`]*?){STOP})"""
+    return Rule("password", rf"\b(?:{program})(?:\.exe)?{ARGUMENTS}{option}{value}", checks.is_argument)
 
 
 def _labelled(label: str, value: str) -> str:
@@ -75,7 +134,8 @@ CREDENTIALS = [
     Rule("url_password", r"""\w://\w+:([A-Za-z][^\s/"@:]*/[^\s"@:]*[^\s/"@:])@\w""", checks.is_literal),
     Rule("bearer_token", r"\b(?i:bearer) +([\w.~+/-]{8,}[\w~+/-]=*)", checks.is_random),
     Rule("basic_auth", r"\bBasic +([[:alnum:]+/]{8,}=*)", checks.is_basic_credential),
-    *_named("password", PASSWORD, checks.is_quoted_password, checks.is_bare_password),
+    *(rule for named in NAMED for rule in _named(named)),
+    *(_password_option(program, option) for program, option in PASSWORD_OPTIONS.items()),
     Rule("password", rf"{PASSWORD}={WORD}(?:[\s&;]|\.\s|\.?{LINE_END})", checks.is_quoted_password),
     Rule(
         "password", rf"\b(?i:changed?|set|reset) (?:\w+ ){{1,2}}password to {BARE}", checks.is_bare_password
@@ -88,18 +148,15 @@ CREDENTIALS = [
     ),
     Rule(
         "password",
-        rf"(?:--password|sshpass -p|\b(?:PASSWORD|IDENTIFIED BY)) {QUOTED}",
+        rf"(?:--pass|\b(?:PASSWORD|IDENTIFIED BY)) {QUOTED}",
         checks.is_quoted_password,
     ),
     Rule(
         "password",
-        rf"(?:--password|sshpass -p|\b(?i:with|using|and) password) {BARE}",
+        rf"(?:--pass|\brequirepass|\b(?i:with|using|and|login \S+)\s+password) {BARE}",
         checks.is_bare_password,
     ),
     Rule("password", rf"\bcurl (?:\S+ ){{0,8}}?(?:-u|--user) (?:{QUOTE})?[\w.@-]+:{BARE}", checks.is_literal),
-    *_named("api_key", API_KEY, checks.is_random, checks.is_random),
-    *_named("secret", SECRET, checks.is_random, checks.is_random),
-    *_named("token", TOKEN, checks.is_random, checks.is_random),
 ]
 
 IBAN_LENGTHS = {
@@ -127,6 +184,11 @@ PERSONAL = [
         rf"{BEFORE}([2-6]\d{{3}}(?:\d{{10,12}}|(?:[ -]\d{{4}}){{3}}|[ -]\d{{6}}[ -]\d{{4,5}})){AFTER}",
         checks.is_card,
     ),
+    # Numbers of these lengths are more often ids, so it takes a label or the grouping to tell.
+    Rule(
+        "payment_card", rf"{BEFORE}([456]\d{{3}}(?:[ -]\d{{4}}){{3}}[ -]\d{{3}}){AFTER}", checks.passes_luhn
+    ),
+    Rule("payment_card", _labelled("card|visa|maestro", r"[3-6](?:[ -]?\d){12,18}"), checks.passes_luhn),
     Rule("card_security_code", _labelled("cvv2?|cvc", r"\d{3,4}")),
     Rule("iban", rf"\b(?:{IBAN})\b", checks.is_iban),
     Rule("us_ssn", rf"{BEFORE}(\d{{3}}-\d\d-\d{{4}}){AFTER}", checks.is_ssn),

@@ -8,6 +8,7 @@ from functools import cache
 
 from keepwell.exceptions import InvalidInput
 from keepwell.text.escapes import JsonScalars, Unescaped, json_scalars
+from keepwell.text.secret_columns import Columns
 from keepwell.text.secret_matching import BuiltIn, Custom
 from keepwell.text.secret_patterns import CONTACTS, CREDENTIALS, PERSONAL
 
@@ -18,6 +19,8 @@ MARKER = re.compile(rf"\[REDACTED:{KIND_NAME}\]")
 
 # Masking a secret can uncover one that was glued to it. The bound keeps a chain of those linear.
 MOST_PASSES = 4
+
+Matcher = Custom | BuiltIn | Columns
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Scanner:
                     "Use up to 40 lower-case letters, digits and underscores, starting with a letter."
                 )
         self._custom = [Custom(kind, pattern) for kind, pattern in custom.items()]
-        self._matchers: list[Custom | BuiltIn] = [*self._custom, _built_in(contacts)]
+        self._matchers: list[Matcher] = [*self._custom, _built_in(contacts), Columns()]
 
     def find(self, text: str) -> list[Secret]:
         """The secret parts alone, in order and not overlapping."""
@@ -97,7 +100,7 @@ def _built_in(contacts: bool) -> BuiltIn:
     return BuiltIn(CREDENTIALS + PERSONAL + (CONTACTS if contacts else []))
 
 
-def _matches(matchers: Sequence[Custom | BuiltIn], text: str) -> list[Secret]:
+def _matches(matchers: Sequence[Matcher], text: str) -> list[Secret]:
     data = text.encode(errors="replace")
     hits = [hit for matcher in matchers for hit in matcher.hits(data)]
     characters, previous = {0: 0}, 0

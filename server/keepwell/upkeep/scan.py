@@ -1,8 +1,10 @@
 """Scan: find the secrets that a bank already holds, and mask them where they are. Ids and histories stay."""
 
 import asyncio
+import hashlib
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,18 +12,20 @@ from pydantic import Field
 
 from keepwell.bank.arguments import Arguments
 from keepwell.bank.banks import require
-from keepwell.bank.defense import Screen
+from keepwell.bank.defense import CLEAN_MARK, Screen
 from keepwell.bank.ids import public_id
 from keepwell.bank.masking import Mask
 from keepwell.bank.policy import policy_of
 from keepwell.bank.rewriting import rewrite_beliefs, rewrite_memories
 from keepwell.bank.services import Services
-from keepwell.store import banks, documents, rows, selection
+from keepwell.store import banks, documents, marks, rows, selection
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session, row_of
+from keepwell.store.outages import DatabaseDown
 from keepwell.store.records import Bank, Memory, Support
 from keepwell.store.rows import Row
 from keepwell.text.plurals import count
+from keepwell.text.secret_patterns import CONTACTS, CREDENTIALS, PERSONAL
 from keepwell.text.secrets import MARKER
 from keepwell.upkeep.scan_fields import FIELDS, Fields
 
@@ -60,9 +64,23 @@ async def scan(services: Services, name: str, request: ScanRequest) -> Scanned:
     async with services.writing(name, "scan") as writer:
         search = await _Search.of(writer.db, writer.bank)
         await search.apply(services, writer)
+        await rows.remove(writer.db, "findings", writer.bank.id, "check_name", ["secrets"])
         answer = search.answer(dry_run=False)
         writer.subject, writer.changes_evidence = count(answer.records, "record"), bool(answer.records)
     return answer
+
+
+async def records_with_secrets(db: Session, bank: Bank) -> int:
+    """For a bank that keeps secrets out. Once clean, it is read again only for a new policy or new patterns."""
+    patterns = [rule.pattern for rule in CREDENTIALS + PERSONAL + CONTACTS]
+    fingerprint = hashlib.sha256(ascii([bank.policy, patterns]).encode()).hexdigest()
+    if await marks.get(db, bank.id, CLEAN_MARK) == fingerprint:
+        return 0
+    records = (await _Search.of(db, bank)).answer(dry_run=True).records
+    if not records:
+        with suppress(DatabaseDown):  # the answer holds even when the disk is full
+            await marks.save(db, bank.id, {CLEAN_MARK: fingerprint})
+    return records
 
 
 class _Search:
@@ -113,9 +131,9 @@ class _Search:
             Finding(name, sorted(fields), sorted(kinds)) for name, (fields, kinds) in self._found.items()
         ]
         kinds = Counter(kind for finding in findings for kind in finding.kinds)
-        defense = policy_of(self._bank).defense
-        note = f"This bank's defense is `{defense}`, so new secrets are stored as given. Set it to `redact`."
-        lets_in = findings and defense in ("off", "warn")
+        policy = policy_of(self._bank)
+        note = f"This bank's defense is `{policy.defense}`, so new secrets are stored as given. Set it to `redact`."
+        lets_in = findings and not policy.keeps_secrets_out
         return Scanned(
             dry_run,
             self._read,

@@ -134,6 +134,7 @@ async def test_a_later_export_brings_a_copy_up_to_date(bank, other, importer):
 
 
 async def test_an_export_passes_the_defense_of_the_bank_that_takes_it(bank, other, importer, tables_holding):
+    await other.rest("PUT", json={"policy": {"defense": "warn"}})
     await other.retain(
         f"The deploy token is {TOKEN}. Noor lives in Tromso.", metadata={"t": TOKEN}, tags=[TOKEN]
     )

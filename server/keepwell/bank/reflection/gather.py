@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import chain, zip_longest
 
+from keepwell.bank.defense import concealed
 from keepwell.bank.find import Found, Search, find
 from keepwell.bank.hits import Hit
 from keepwell.bank.ids import public_id
@@ -60,6 +61,7 @@ async def gather(services: Services, name: str, inquiry: Inquiry) -> Dossier:
     texts = [question.text, question.subject, guide, *(model.question for model in models)]
     embedded = await _embed(services, texts + [probe for facet in question.facets for probe in facet.probes])
     models = [model for model in models if _answers(model, question, embedded)][:2]
+    models = [_concealed_model(found.bank, model) for model in models]
     parts, answered = [], set[str]()
     async with services.database.read() as db:
         for bank in found.searched:
@@ -73,6 +75,11 @@ async def gather(services: Services, name: str, inquiry: Inquiry) -> Dossier:
     unanswered = [facet.name for facet in question.facets if facet.name not in answered]
     note = found.note if points else note_on(replace(found, hits=[]), search, more=False)
     return Dossier(found.bank, question, points, models, unanswered, note)
+
+
+def _concealed_model(bank: Bank, model: MentalModel) -> MentalModel:
+    name, question = concealed(bank, [model.name, model.question])
+    return replace(model, name=name, question=question, text=concealed(bank, model.text))
 
 
 class _Run:

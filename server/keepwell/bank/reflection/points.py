@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from keepwell.bank.defense import concealed
 from keepwell.bank.ids import public_id
 from keepwell.bank.view import View
 from keepwell.search.packing import shorten
@@ -77,10 +78,11 @@ class Pointer:
         self, memory: Memory, beliefs: Sequence[Observation], wording: re.Pattern[str] | None = None
     ) -> list[Point]:
         """The memory in its own words, unless a belief says it better or part of it no longer holds."""
-        text, quote = _excerpt(memory.text, self._asked, wording)
+        whole_text = concealed(self.bank, memory.text)
+        text, quote = _excerpt(whole_text, self._asked, wording)
         shown = set(terms(text))
         beliefs = sorted(beliefs, key=lambda belief: -_share(belief.text, shown))
-        if text != memory.text:
+        if text != whole_text:
             beliefs = [belief for belief in beliefs if _share(belief.text, shown) >= 0.5]
         whole = len(beliefs) == 1 and len(beliefs[0].text) >= WHOLE * len(text) and self._shows_beliefs
         if whole or self.only.believed or any(belief.status != "active" for belief in beliefs):
@@ -127,9 +129,11 @@ class Pointer:
             worded = [item for item in evidence if item.wording == belief.text][:1]
             quoted = ([item for item in evidence if item.origin != "inferred"] or evidence)[-1:]
             sources = {item.memory: item.quote for item in (*worded, *quoted)}
-            id_, text = public_id(self.bank, "obs", belief.id), shorten(belief.text, 2 * LONGEST_POINT)
+            id_ = public_id(self.bank, "obs", belief.id)
+            text = shorten(concealed(self.bank, belief.text), 2 * LONGEST_POINT)
             for memory in await memories.get(self.db, self.bank.id, [item.memory for item in quoted]):
-                points.append(Point(self.bank, id_, text, quoted[0].quote, memory, sources, belief, True))
+                quote = concealed(self.bank, quoted[0].quote)
+                points.append(Point(self.bank, id_, text, quote, memory, sources, belief, True))
         return points
 
 

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from keepwell.bank.answers import day
+from keepwell.bank.policy import policy_of
 from keepwell.settings import Settings
 from keepwell.store import banks, gaps, inference, jobs, upkeep, vector_space
 from keepwell.store.database import Session
 from keepwell.store.records import Bank
 from keepwell.text.plurals import count
 from keepwell.upkeep.doctor.findings import State
+from keepwell.upkeep.scan import records_with_secrets
 
 # A worker polls every second, and takes over a dead one's job after 15.
 STUCK_AFTER = timedelta(minutes=2)
@@ -138,6 +140,14 @@ async def _orphans(it: Subject) -> Problem | None:
     return None
 
 
+async def _secrets(it: Subject) -> Problem | None:
+    records = await records_with_secrets(it.db, it.bank) if policy_of(it.bank).keeps_secrets_out else 0
+    if records:
+        message = f"Secrets are stored unmasked in {count(records, 'record')}."
+        return Problem("warning", message, f"Run {it.command('scan')} to mask them, and revoke them.")
+    return None
+
+
 @dataclass(frozen=True)
 class BankCheck:
     name: str
@@ -156,4 +166,5 @@ BANK_CHECKS = (
     BankCheck("mental_models", _mental_models, "No mental model is stale."),
     BankCheck("conflicts", _conflicts, "There are no open conflicts."),
     BankCheck("orphans", _orphans, "There are no orphans."),
+    BankCheck("secrets", _secrets, "No bank holds a secret against its policy."),
 )

@@ -30,6 +30,7 @@ BRIEFED = {
     ("maintenance", "warning"),
     ("extraction_coverage", "warning"),
     ("orphans", "warning"),
+    ("secrets", "warning"),
 }
 
 

@@ -23,6 +23,7 @@ AREAS: dict[str, Area] = {
     "mental_models": "corpus",
     "conflicts": "corpus",
     "orphans": "corpus",
+    "secrets": "corpus",
     "wrong_bank": "corpus",
 }
 

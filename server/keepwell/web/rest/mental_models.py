@@ -96,7 +96,11 @@ async def define_mental_model(call: Call, body: NewModelBody) -> Any:
     """Add a mental model, or redefine the one with this id or name. Its answer is written in the background."""
     defined = await mental_models.define(call.services, call.bank, body)
     operation = defined.operation or await mental_models.refresh(call.services, call.bank, defined.id)
-    return {"id": defined.id, "mental_model_id": defined.id, "operation_id": operation}
+    return {
+        "id": defined.id,
+        "mental_model_id": defined.id,
+        "operation_id": operation,
+    } | defined.screen.notice
 
 
 @endpoints.on("GET", MODEL + "/history")
@@ -129,7 +133,7 @@ async def get_mental_model(call: Call, query: Detail) -> Any:
 async def change_mental_model(call: Call, body: ModelChangeBody) -> Any:
     """Change what is given of a model."""
     changed = await mental_models.change(call.services, call.bank, _named(call), body)
-    return _shown(*await mental_models.get(call.services, call.bank, changed.id))
+    return _shown(*await mental_models.get(call.services, call.bank, changed.id)) | changed.screen.notice
 
 
 @endpoints.on("DELETE", MODEL)

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 from keepwell.bank.arguments import Arguments
+from keepwell.bank.defense import concealed
 from keepwell.bank.ids import public_id
 from keepwell.bank.llm.enrich import enrich
 from keepwell.bank.mental_models import id_of
@@ -26,11 +27,11 @@ def _fact(point: Point) -> dict[str, Any]:
         "quote": point.quote,
         "type": point.type,
         "status": point.status,
-        "context": memory.context,
+        "context": concealed(point.bank, memory.context),
         "mentioned_at": point.said_at,
         "occurred_start": memory.about_start,
         "occurred_end": memory.about_end,
-        "tags": memory.tags,
+        "tags": concealed(point.bank, memory.tags),
     }
 
 
@@ -45,7 +46,11 @@ def _based_on(reflected: Reflected) -> dict[str, Any]:
             for model in reflected.dossier.models
         ],
         "directives": [
-            {"id": public_id(bank, "dir", directive.id), "name": directive.name, "content": directive.content}
+            {
+                "id": public_id(bank, "dir", directive.id),
+                "name": concealed(bank, directive.name),
+                "content": concealed(bank, directive.content),
+            }
             for directive in reflected.directives
         ],
     }
