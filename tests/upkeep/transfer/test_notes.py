@@ -8,6 +8,7 @@ from keepwell.bank.arguments import MAX_REQUEST_BYTES
 from keepwell.exceptions import InvalidInput, TooLarge
 from keepwell.upkeep.transfer import load as loading
 from keepwell.upkeep.transfer import notes
+from tests.upkeep.rig import sql
 from tests.upkeep.transfer.rig import TOKEN, exists, exported, load, load_paths, records
 
 MEM0 = {
@@ -175,3 +176,55 @@ async def test_4000_short_memories_and_the_longest_go_in_bounded_batches(bank, o
     with pytest.raises(InterruptedError):
         await load(importer, other, export, progress=interrupt)
     assert not await exists(other)
+
+
+async def texts(bank) -> dict[str, str]:
+    return {name: memory["text"] for name, memory in (await stored(bank)).items()}
+
+
+@pytest.mark.parametrize("together", [False, True])
+async def test_same_named_files_of_two_folders_never_replace_each_other(bank, importer, tmp_path, together):
+    a, b = tmp_path / "a/docs", tmp_path / "b/docs"
+    write(a / "README.md", b"The service runs on Postgres.")
+    write(b / "README.md", b"The service runs on MySQL.")
+    for paths in [(a, b)] if together else [(a,), (b,)]:
+        assert (await load_paths(importer, bank, *paths)).replaced == 0
+    write(a / "README.md", b"Nothing is as it was.")
+    write(b / "new.md", b"Lunch is at noon.")
+    assert (await load_paths(importer, bank, b, a)).replaced_documents == ["docs/README.md"]
+    assert await texts(bank) == {
+        "docs/README.md": "Nothing is as it was.",
+        "b/docs/README.md": "The service runs on MySQL.",
+        "b/docs/new.md": "Lunch is at noon.",
+    }
+    assert (await load_paths(importer, bank, b / "README.md")).unchanged == 1
+    assert (await load_paths(importer, bank, tmp_path)).unchanged == 3
+
+
+async def test_a_copy_adds_nothing_until_it_differs_and_a_retained_document_stays(bank, importer, tmp_path):
+    for parent in "ab":
+        write(tmp_path / parent / "docs/README.md", b"Lunch is at noon.")
+        await load_paths(importer, bank, tmp_path / parent / "docs")
+    assert list(await texts(bank)) == ["docs/README.md"]
+    await bank.retain("My own words.", document_id="b/docs/README.md")
+    await load_paths(importer, bank, write(tmp_path / "b/docs/README.md", b"Lunch is at one."))
+    assert await texts(bank) == {
+        "docs/README.md": "Lunch is at noon.",
+        "b/docs/README.md": "My own words.",
+        f"{tmp_path.name}/b/docs/README.md": "Lunch is at one.",
+    }
+
+
+async def test_a_folder_that_the_first_release_imported_is_told_from_its_namesakes(bank, importer, tmp_path):
+    write(tmp_path / "old/docs/README.md", b"Deploys are on Friday, after the tests.")
+    write(tmp_path / "a/docs/README.md", b"Deploys are on Monday, after the tests.")
+    await load_paths(importer, bank, tmp_path / "a/docs")
+    forget_places = (
+        "DELETE FROM marks USING banks b WHERE b.id = bank AND b.name = :name AND marks.name ~ 'place'"
+    )
+    await sql(importer.database, forget_places, name=bank.name)
+    write(tmp_path / "new/docs/README.md", b"The cat is called Biscuit.")
+    write(tmp_path / "a/docs/README.md", b"Deploys are on Thursday, after the tests.")
+    reports = [await load_paths(importer, bank, tmp_path / name / "docs") for name in ("old", "new", "a")]
+    assert [report.replaced_documents for report in reports] == [[], [], ["docs/README.md"]]
+    assert len(await texts(bank)) == 3

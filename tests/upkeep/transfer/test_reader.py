@@ -117,4 +117,6 @@ def test_any_text_is_written_on_one_line_and_read_back(text):
 def test_any_entry_of_a_listing_is_a_note_or_refused(field, entry):
     data = json.dumps({"results": [{field: "Likes tea"} | entry]}).encode()
     with suppress(InvalidInput):
-        assert all(note.item.content.strip() for note in read_listing(io.BytesIO(data), "list", None).notes())
+        assert all(
+            note.item.content.strip() for note in read_listing(io.BytesIO(data), "list", None).notes({})
+        )

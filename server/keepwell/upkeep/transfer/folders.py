@@ -1,21 +1,21 @@
 """Reading Markdown and text files as notes."""
 
-import hashlib
 import os
 import re
-import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from keepwell.bank.arguments import MAX_LABEL_LENGTH, MAX_REQUEST_BYTES
+from keepwell.bank.arguments import MAX_REQUEST_BYTES
+from keepwell.bank.intake import Item
 from keepwell.exceptions import InvalidInput
 from keepwell.text.clean import clean
 from keepwell.text.decoding import decoded
 from keepwell.text.front_matter import front_matter
 from keepwell.text.plurals import count
 from keepwell.text.timestamps import parse_timestamp
+from keepwell.upkeep.transfer.identity import Files
 from keepwell.upkeep.transfer.notes import Note, Reading, note_of, too_long
 
 SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
@@ -27,7 +27,6 @@ MAX_FILE_BYTES = 4 * MAX_REQUEST_BYTES + 4  # the longest text, in UTF-32
 
 
 def read_files(path: Path, code_page: str | None) -> Reading:
-    """A document is named by its path from the imported folder's name on; a lone file by its folder's."""
     path = Path(os.path.normpath(path.absolute()))
     found = list(_walk(path)) if path.is_dir() else [path]
     files = [file for file in found if file == path or (file.suffix.lower() in SUFFIXES and file.is_file())]
@@ -35,14 +34,19 @@ def read_files(path: Path, code_page: str | None) -> Reading:
         raise InvalidInput(f"{path} has no files that end in {', '.join(SUFFIXES)}. Check the path.")
     others = len(found) - len(files)
     remarks = [f"Left out {count(others, 'file')} other than Markdown and text."] if others else []
-    base = (path if path.is_dir() else path.parent).parent
 
-    def notes() -> Iterator[Note]:
+    def read(file: Path) -> Item | None:
+        note = _note(file, source.name(file), code_page, [])
+        return note.item if note else None
+
+    def notes(names: Mapping[Path, str]) -> Iterator[Note]:
         for file in files:
-            if note := _note(file, _name(file.relative_to(base)), code_page, remarks):
+            note = _note(file, names[file], code_page, remarks)
+            if note:
                 yield note
 
-    return Reading(len(files), notes, remarks)
+    source = Files(path if path.is_dir() else path.parent, files, read)
+    return Reading(len(files), notes, remarks, source)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -58,15 +62,6 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 def unreadable(path: Path | str, error: OSError) -> InvalidInput:
     return InvalidInput(f"{clean(str(path))} cannot be read: {error.strerror}. Nothing was imported.")
-
-
-def _name(path: Path) -> str:
-    name = unicodedata.normalize(
-        "NFC", clean(path.as_posix())
-    )  # macOS stores accents apart from their letters
-    if len(name) <= MAX_LABEL_LENGTH:
-        return name
-    return f"{name[:100]}…{name[-100:]}#{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def _note(file: Path, name: str, code_page: str | None, remarks: list[str]) -> Note | None:

@@ -46,7 +46,7 @@ def read_listing(file: IO[bytes], what: str, code_page: str | None) -> Reading:
         remarks.append(
             f"{what} has {len(entries)} of {total} memories. Import the listing's other pages too."
         )
-    return Reading(len(entries), lambda: _notes(entries, what, remarks), remarks)
+    return Reading(len(entries), lambda _: _notes(entries, what, remarks), remarks)
 
 
 def _values(text: str, what: str) -> Iterator[Any]:

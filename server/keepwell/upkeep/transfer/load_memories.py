@@ -139,7 +139,7 @@ class MemoryLoader:
             document, retired = await next_version(writer, document, memory.said_at)
             document = replace(document, version=version)
             await indexing.queue(writer, "judge", retired)
-            self._arrival.report.replaced += 1
+            self._arrival.report.note_replaced(document)
         elif version < document.version:
             memory = replace(memory, retired_at=memory.retired_at or document.updated_at)
         grown = replace(document, next_position=document.next_position + 1, updated_at=writer.now)

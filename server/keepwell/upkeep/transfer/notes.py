@@ -1,20 +1,22 @@
 """Importing notes, which is what files and other systems' listings are read as."""
 
-import hmac
-import json
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
 
 from keepwell.bank import indexing
 from keepwell.bank.arguments import MAX_REQUEST_BYTES
 from keepwell.bank.defense import Screen
-from keepwell.bank.forgotten import erasure_keys, forgotten_among
+from keepwell.bank.forgotten import forgotten_among
 from keepwell.bank.intake import Item, Split, split_items, take_in
 from keepwell.bank.services import Services
 from keepwell.exceptions import InvalidInput, TooLarge
-from keepwell.store import documents, rows
+from keepwell.store import documents
 from keepwell.store.banks import Writer
+from keepwell.text.clean import clean
+from keepwell.upkeep.transfer import identity
 from keepwell.upkeep.transfer.report import Progress, Report, all_or_nothing, silent
 
 BATCH = 250
@@ -34,8 +36,9 @@ class Reading:
     """Notes that are read only as they are asked for. `remarks` grows meanwhile."""
 
     total: int
-    notes: Callable[[], Iterator[Note]]
+    notes: Callable[[Mapping[Path, str]], Iterator[Note]]  # takes the document's name for each of `files`
     remarks: list[str]
+    files: identity.Files | None = None
 
 
 def note_of(where: str, name: str, fields: dict[str, object], role: str | None = None) -> Note:
@@ -73,8 +76,10 @@ async def import_notes(
     total = sum(reading.total for reading in readings)
     async with all_or_nothing(services, report, "import") as writer:
         screen = Screen(writer.bank, "imported")
-        for batch in _batches(_first_of_each(readings, report)):
-            changed = await _changed(writer, batch)
+        sources = [reading.notes(await _names(writer, reading, report)) for reading in readings]
+        for batch in _batches(_first_of_each(sources, report)):
+            names = await identity.changed(writer, [note.item for note in batch])
+            changed = [note for note in batch if note.name in names]
             report.unchanged += len(batch) - len(changed)
             await _store(services, writer, await _pieces(writer, screen, changed, report), report)
             done += len(batch)
@@ -85,10 +90,20 @@ async def import_notes(
     return report
 
 
-def _first_of_each(readings: list[Reading], report: Report) -> Iterator[Note]:
+async def _names(writer: Writer, reading: Reading, report: Report) -> dict[Path, str]:
+    if reading.files is None:
+        return {}
+    names = await identity.name_files(writer, reading.files)
+    unusual = [path for path, name in names.items() if name != reading.files.name(path)]
+    if unusual:
+        report.notes.append(f"{clean(str(unusual[0]))} is the document '{names[unusual[0]]}'.")
+    return names
+
+
+def _first_of_each(sources: list[Iterator[Note]], report: Report) -> Iterator[Note]:
     """Pages of a listing may overlap. Two different notes of one name would replace each other for ever."""
     seen: dict[str, int] = {}
-    for note in (note for reading in readings for note in reading.notes()):
+    for note in chain.from_iterable(sources):
         if note.name not in seen:
             seen[note.name] = hash(note.item.content)
             yield note
@@ -112,29 +127,6 @@ def _batches(notes: Iterable[Note]) -> Iterator[list[Note]]:
         size += len(note.item.content)
     if batch:
         yield batch
-
-
-async def _changed(writer: Writer, batch: list[Note]) -> list[Note]:
-    """Those that differ from when they were last imported, whatever has been done to their memories since."""
-    db, bank = writer.db, writer.bank.id
-    keys = await erasure_keys(db, writer.bank)
-    marks = [[_mark(key, note) for key in keys] for note in batch]
-    stored = await rows.grouped(db, "marks", bank, "name", [mark["name"] for each in marks for mark in each])
-    changed = []
-    for note, each in zip(batch, marks, strict=True):
-        latest = next((mark for mark in each if stored[mark["name"]]), None)
-        if latest is None or stored[latest["name"]] != [latest]:
-            changed.append((note, each[0]))
-    await rows.remove(db, "marks", bank, "name", [mark["name"] for _, mark in changed])
-    await rows.add(db, "marks", bank, [mark for _, mark in changed])
-    return [note for note, _ in changed]
-
-
-def _mark(key: bytes, note: Note) -> dict[str, str]:
-    """Keyed hashes, since it outlives a forget. The time is left out: copying a file changes it."""
-    content = json.dumps([note.item.content.strip(), note.item.context, note.item.tags])
-    name, value = (hmac.new(key, text.encode(), "sha256").hexdigest()[:32] for text in (note.name, content))
-    return {"name": f"import:{name}", "value": value}
 
 
 async def _pieces(writer: Writer, screen: Screen, notes: list[Note], report: Report) -> list[Split]:
@@ -168,5 +160,6 @@ async def _store(services: Services, writer: Writer, splits: list[Split], report
     if services.llm:
         await indexing.queue(writer, "extract", new)
     report.memories += len(new)
-    report.replaced += len(intake.replaced)
+    for document in intake.replaced:
+        report.note_replaced(document)
     report.documents += len(splits) - len(intake.replaced)

@@ -8,6 +8,7 @@ from keepwell.bank import indexing
 from keepwell.bank.defense import Screen
 from keepwell.bank.services import Services
 from keepwell.store.banks import Writer
+from keepwell.store.records import Document
 
 Progress = Callable[[int, int], None]  # how many records or notes are done, and of how many
 
@@ -28,10 +29,16 @@ class Report:
     directives: int = 0
     digests: int = 0
     replaced: int = 0  # documents that got a new version
+    replaced_documents: list[str] = field(default_factory=list)  # their names
     unchanged: int = 0  # memories of an export, or notes, that the bank already had
     forgotten: int = 0  # memories left out because their text had been erased
     redacted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def note_replaced(self, document: Document) -> None:
+        self.replaced += 1
+        if document.name:
+            self.replaced_documents.append(document.name)
 
     def note_secrets(self, screen: Screen) -> None:
         self.redacted = screen.redacted
