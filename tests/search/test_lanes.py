@@ -1,5 +1,7 @@
 """A small bank and a narrow filter beside a large bank that has a vector index."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -49,3 +51,12 @@ async def test_every_memory_of_a_narrow_filter_is_a_candidate(large):
 @pytest.mark.parametrize("tags", [[], ["common"]])
 async def test_the_index_serves_no_filter_and_a_broad_one(large, tags):
     assert [text[:6] for text in await large.texts(QUERY, tags=tags)] == ["Filler"] * 10
+
+
+async def test_as_of_finds_a_replaced_version_though_the_index_lacks_it(large):
+    await large.retain("The boiler is serviced by Hotwell.", document_id="boiler")
+    before = datetime.now(UTC).isoformat()
+    await large.retain("Ask the landlord.", document_id="boiler")
+    assert (await large.texts("Who services the boiler?", as_of=before))[:1] == [
+        "The boiler is serviced by Hotwell."
+    ]

@@ -39,12 +39,13 @@ async def get(db: Session, bank: int, memories: Sequence[int]) -> dict[int, Vect
 
 async def nearest(db: Session, bank: Bank, query: Vector, limit: int, only: Filter) -> list[int]:
     """Nearest first: through the bank's index if it has one, and otherwise exactly."""
+    indexed = bank.indexed and not only.as_of  # the index lacks the replaced versions, which `as_of` finds
     # The bank is spelled out because the planner matches a partial index only against a constant.
-    column = f"CAST(embedding AS halfvec({len(query)}))" if bank.indexed else "embedding"
-    where = f"bank = {bank.id:d} AND NOT retired" if bank.indexed else "bank = :bank"
+    column = f"CAST(embedding AS halfvec({len(query)}))" if indexed else "embedding"
+    where = f"bank = {bank.id:d} AND NOT retired" if indexed else "bank = :bank"
     if only.narrows:
         where += f" AND EXISTS (SELECT FROM memories m WHERE m.bank = v.bank AND m.id = v.memory AND {only.sql} OFFSET 0)"
-    elif not bank.indexed:
+    elif not indexed:
         where += " AND NOT retired"
     rows = await db.rows(
         f"SELECT memory, {column} <#> :query AS distance FROM vectors v WHERE {where} ORDER BY 2 LIMIT {limit:d}",
