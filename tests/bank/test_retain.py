@@ -129,3 +129,11 @@ async def test_a_long_context_does_not_keep_a_record_from_being_read(bank):
     note = await bank.note("The kiln is in the shed.", context="ctx word " * 1200)
     assert (await bank.call("read", id=note))["raise_max_tokens_for"] == ["context"]
     assert len((await bank.call("read", id=note, max_tokens=20_000))["context"]) > 10_000
+
+
+async def test_items_with_the_same_text_keep_their_own_entities(bank):
+    items = [{"content": "Yes", "entities": [{"text": name}]} for name in ("Ines Rocha", "Omar Haddad")]
+    answer = await bank.rest("POST", "/memories", json={"items": [*items, {"content": "Yes"}]})
+    for name, memory in zip(("Ines Rocha", "Omar Haddad"), answer["memory_ids"], strict=False):
+        record = await bank.text("read", id=name)
+        assert [id_ for id_ in answer["memory_ids"] if f'"{id_}"' in record] == [memory]

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from keepwell.bank.arguments import MAX_TAGS, Arguments, Label
 from keepwell.bank.defense import Screen
-from keepwell.bank.intake import Item, split_items
+from keepwell.bank.intake import Item
 from keepwell.bank.retain import Retained, retain_with
 from keepwell.bank.services import Services
-from keepwell.store import entities, memories, requests
+from keepwell.store import entities
 from keepwell.store.banks import Writer
 from keepwell.store.records import Entity
 from keepwell.text.entities import name_key
@@ -33,18 +33,9 @@ async def retain_with_entities(
 ) -> Retained:
     async with services.writing(name, "retain", create=True) as writer:
         retained = await retain_with(services, writer, items, operation=operation, origin=origin)
-        naming = [item for item in items if item.entities]
-        if not naming or retained.status == "duplicate":
-            return retained
-        request = await requests.find(writer.db, writer.bank.id, retained.operation or "")
-        stored = await memories.get(writer.db, writer.bank.id, request.memories if request else [])
         screen = Screen(writer.bank, origin)
-        for item, (_, pieces) in zip(
-            naming, await split_items([screen.item(i) for i in naming]), strict=True
-        ):
-            texts = {piece.text for piece in pieces}
-            own = [memory.id for memory in stored if memory.text in texts]
-            for entity in item.entities if own else ():
+        for item, own in retained.by_item:
+            for entity in item.entities if own and isinstance(item, ItemWithEntities) else ():
                 await _mention(writer, screen.text(entity.text, "entities"), own)
         return retained.model_copy(
             update={"redacted": list(dict.fromkeys(retained.redacted + screen.redacted))}

@@ -32,6 +32,7 @@ class Retained(Answer):
     redacted: list[str] = []  # the kinds of secret that were masked
     note: str | None = None
     operation: Annotated[str | None, HIDDEN] = None  # names the request's background work
+    by_item: Annotated[list[tuple[Item, list[int]]], HIDDEN] = []  # each item as stored, with its memories
 
 
 async def retain(
@@ -92,6 +93,7 @@ async def retain_with(
         redacted=screen.redacted,
         note=note,
         operation=key,
+        by_item=[(item, [memory.id for memory in new]) for item, new in intake.by_item],
     )
 
 
