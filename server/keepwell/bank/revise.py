@@ -10,7 +10,7 @@ from keepwell.bank.answers import Answer, Cited, sentences
 from keepwell.bank.arguments import Arguments, Label, QueryText
 from keepwell.bank.defense import Screen
 from keepwell.bank.finishing import finish_or_queue, start_embedding
-from keepwell.bank.ids import not_found, public_id
+from keepwell.bank.ids import not_found, number_of, public_id
 from keepwell.bank.intake import Item, next_version
 from keepwell.bank.links import home_of
 from keepwell.bank.overrule import beliefs_behind, overrule
@@ -120,6 +120,10 @@ async def _correct(
         replaces=[public_id(bank, "obs", belief.id)],
     )
     retained = await retain_with(services, writer, [item], reason=reason)
+    if reason:
+        await _keep_reason(
+            writer, belief.id, Cause(writer.now, number_of(bank, "mem", retained.memory_ids[0]), reason)
+        )
     number = (await observations.get(db, bank.id, [belief.id]))[belief.id].superseded_by or belief.id
     successor = (await observations.get(db, bank.id, [number]))[number]
     if belief.pinned and not successor.pinned:
@@ -135,6 +139,15 @@ async def _correct(
         redacted=retained.redacted,
         note=retained.note,
     )
+
+
+async def _keep_reason(writer: Writer, belief: int, cause: Cause) -> None:
+    """Where the judge had ended the belief already, the correction changed nothing that would record it."""
+    db, bank = writer.db, writer.bank.id
+    if (await observations.history_of(db, bank, belief))[-1].remark != cause.reason:
+        standing = (await neighbourhood(db, bank, [belief])).standings()[belief]
+        change = record(writer, standing, "corrected", "by the caller", cause)
+        await observations.add_history(db, bank, [change])
 
 
 async def _apply(

@@ -81,3 +81,24 @@ async def test_a_form_cannot_send_the_visitor_out_of_the_console(visitor, bank, 
             headers={"Sec-Fetch-Site": "same-origin"},
         )
         assert sent.headers["location"] == f"/ui/banks/{bank.name}/beliefs/{conflict[0]}"
+
+
+async def test_a_corrections_reason_is_kept_though_the_judge_saw_the_change_itself(visitor, bank):
+    await bank.load(["The staging database listens on port 5544."])
+    wrong = (await bank.beliefs())[0]["id"]
+    form = {"content": "The staging database now listens on port 6000.", "reason": "Ops moved it"}
+    await visitor.post("revise", id=wrong, action="correct", **form)
+    assert (await visitor.read(f"beliefs/{wrong}")).count("Ops moved it") == 1
+
+
+async def test_a_mental_model_is_redefined_only_after_asking(visitor, bank):
+    async def questions():
+        return [model["source_query"] for model in (await bank.rest("GET", "/mental-models"))["items"]]
+
+    await bank.retain("What are the risks?", mental_model="Risks")
+    form = {"name": "risks", "source_query": "Who is late?"}
+    assert "Redefine this mental model?" in words(await visitor.post("mental-models", **form))
+    assert await questions() == ["What are the risks?"]
+    await visitor.post("mental-models", **form, confirmed="true")
+    await visitor.post("mental-models", name="Owners", source_query="Who owns what?")
+    assert sorted(await questions()) == ["Who is late?", "Who owns what?"]

@@ -1,10 +1,14 @@
 """Mental models, and how each version differs from an earlier one."""
 
+from contextlib import suppress
+
 from starlette.responses import Response
 
 from keepwell.bank import mental_models
+from keepwell.bank.answers import sentences
 from keepwell.bank.arguments import Arguments
 from keepwell.bank.mental_models import NewModel
+from keepwell.exceptions import NotFound
 from keepwell.web.console.marking import differences
 from keepwell.web.console.routing import Pages, Visit, form_of
 
@@ -16,6 +20,10 @@ class VersionQuery(Arguments):
     against: int | None = None
 
 
+class ModelForm(NewModel):
+    confirmed: bool = False
+
+
 @pages.in_bank("GET", "mental-models")
 async def mental_models_page(visit: Visit) -> Response:
     found = await mental_models.listed(visit.services, visit.bank.name)
@@ -24,8 +32,16 @@ async def mental_models_page(visit: Visit) -> Response:
 
 @pages.in_bank("POST", "mental-models")
 async def define_model(visit: Visit) -> Response:
-    await mental_models.define(visit.services, visit.bank.name, await form_of(visit.request, NewModel))
-    return visit.done("mental-models", "Saved. Its answer is written in the background.")
+    form = await form_of(visit.request, ModelForm)
+    if not form.confirmed:
+        with suppress(NotFound):
+            _, model = await mental_models.get(visit.services, visit.bank.name, form.id or form.name)
+            return visit.page("redefine", model=model, form=form)
+    defined = await mental_models.define(visit.services, visit.bank.name, form)
+    masked = f"Masked: {', '.join(defined.screen.redacted)}." if defined.screen.redacted else None
+    return visit.done(
+        "mental-models", sentences("Saved. Its answer is written in the background.", masked) or ""
+    )
 
 
 @pages.in_bank("GET", "mental-models/{id}")
