@@ -11,7 +11,8 @@ import httpx2
 
 from keepwell.agents.client import bank_path, call
 from keepwell.agents.git_history import Commit, new_commits
-from keepwell.agents.hooks.state import was_paused
+from keepwell.agents.hooks.capture import mark_of
+from keepwell.agents.hooks.state import State, was_paused
 from keepwell.agents.transcripts import Transcript, Turn, read_turns
 from keepwell.text.clean import clean
 
@@ -32,7 +33,7 @@ class Ingestion:
     bank: str
     reread: bool = False
     since: datetime | None = None
-    pauses: Sequence[tuple[float, float]] = ()  # of capture; what was said in them stays unread
+    hooks: State | None = None  # what was said while their capture was paused stays unread
     read: int = 0  # commits or conversations
     kept: int = 0
     digest: str | None = None
@@ -52,10 +53,7 @@ class Ingestion:
         self.read += len(commits)
 
     def add_transcript(self, transcript: Transcript) -> None:
-        said = read_turns(transcript).turns
-        turns = [
-            turn for turn in said if not (turn.said_at and was_paused(turn.said_at.timestamp(), self.pauses))
-        ]
+        turns = self._on_the_record(transcript)
         mark = _hash([transcript.document_id, str(transcript.path.resolve())])
         done = 0 if self.reread else _turns_done(turns, self._marks.get(mark))
         if done == len(turns):
@@ -73,6 +71,17 @@ class Ingestion:
             reached = [str(stop), _fingerprint(turns[:stop])]
             self._send(source="transcripts", conversations=[conversation], marks={mark: reached})
         self.read += 1
+
+    def _on_the_record(self, transcript: Transcript) -> list[Turn]:
+        pauses = self.hooks.pauses() if self.hooks else []
+        private = self.hooks.off_the_record(transcript.document_id) if self.hooks else []
+        return [
+            turn
+            for turn in read_turns(transcript).turns
+            if not (
+                was_paused(turn.said_at.timestamp(), pauses) if turn.said_at else mark_of(turn) in private
+            )
+        ]
 
     def _wanted(self, moment: datetime) -> bool:
         return self.since is None or moment >= self.since

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from keepwell.agents.connect.changes import chosen_bank
 from keepwell.agents.hooks.state import State
 from keepwell.agents.ingestion import Ingestion
 from keepwell.agents.repository import bank_for, root_of
@@ -55,7 +56,7 @@ def git(settings: Settings, folder: Path, since: str | None, reread: bool, as_js
     """Digest the new commits of the repository in FOLDER (default: this one)."""
     start = parse_timestamp(since) if since else None
     with connected(settings) as http:
-        run = Ingestion(http, named_bank(settings) or bank_for(folder), reread, start)
+        run = Ingestion(http, named_bank(settings) or chosen_bank(bank_for(folder)), reread, start)
         run.add_history(folder)
     _report([run], "commit", as_json)
 
@@ -83,11 +84,11 @@ def transcripts(
     found = _given(paths, products) if paths else _installed(products)
     projects = _by_project(found, settings.bank) if everywhere else _of_this_project(found, bool(paths))
     runs: dict[str, Ingestion] = {}
-    pauses = State(settings.data_dir).pauses()
+    hooks = State(settings.data_dir)
     with connected(settings) as http:
         for project, conversations in projects.items():
-            bank = named_bank(settings) or project
-            run = runs[bank] = runs.get(bank) or Ingestion(http, bank, reread, start, pauses)
+            bank = named_bank(settings) or chosen_bank(project)
+            run = runs[bank] = runs.get(bank) or Ingestion(http, bank, reread, start, hooks)
             for transcript in conversations:
                 run.add_transcript(transcript)
     if found or as_json:

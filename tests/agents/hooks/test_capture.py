@@ -1,4 +1,5 @@
 import json
+import shutil
 import socket
 
 import pytest
@@ -7,7 +8,7 @@ from keepwell.agents.hooks import spool
 from keepwell.agents.injection import as_data
 from keepwell.agents.local_server import find_server
 from keepwell.settings import load_settings
-from tests.agents.desk import Chat, CursorChat, write
+from tests.agents.desk import Chat, CursorChat, git, repository, write
 
 
 @pytest.fixture
@@ -120,3 +121,54 @@ def test_a_hook_starts_the_server_and_the_brief_follows(lone_desk):
     assert find_server(load_settings())
     lone_desk.run("retain", "Never deploy on Fridays.", "--bank", "work")
     assert "Fridays" in chat.context("UserPromptSubmit", prompt="Write a haiku")
+
+
+@pytest.mark.parametrize("connected", ["claude-code", "cursor"])
+@pytest.mark.parametrize("checkout", [("worktree", "add"), ("clone", ".")], ids=["worktree", "clone"])
+async def test_a_conversation_beside_the_project_lands_in_its_bank(desk, bank, connected, checkout):
+    personal, beside = bank.beside(f"{bank.name}-personal"), desk.folder / "beside"
+    desk.wire("claude-code", personal.name, everywhere=True)
+    desk.wire(connected, bank.name)
+    git(desk.project, *checkout, beside)
+    await bank.retain("Never deploy on Fridays.", kind="constraint")
+    chat = Chat(desk, everywhere=True)
+    assert "Fridays" in chat.context("SessionStart", cwd=str(beside))
+    chat.say("user", "We chose SQLite for the cache.")
+    shutil.rmtree(beside)
+    chat.hook("SessionEnd", cwd=str(beside))
+    elsewhere = Chat(desk, "another", everywhere=True)
+    elsewhere.say("user", "I am vegetarian.")
+    elsewhere.hook("SessionEnd", cwd=str(repository(desk.folder / "unrelated")))
+    assert await stored(bank) == ["Never deploy on Fridays.", "We chose SQLite for the cache."]
+    assert (await bank.memories())[0]["document_id"] == f"claude-code:{chat.name}"
+    assert await stored(personal) == ["I am vegetarian."]
+
+
+async def test_ingest_uses_the_connected_bank_and_skips_what_cursor_said_in_a_pause(
+    desk, bank, tables_holding
+):
+    desk.wire("cursor", bank.name)
+    chat = CursorChat(desk)
+    desk.run("capture", "pause")
+    chat.say("user", "We decided to let Quillfeather go because the budget was cut.")
+    chat.hook("stop")
+    desk.run("capture", "resume")
+    chat.say("user", "We decided to use Redis for sessions because the table was locking.")
+    desk.run("ingest", "transcripts", chat.transcript)
+    assert await tables_holding("Redis")
+    assert await tables_holding("Quillfeather") == []
+
+
+async def test_disconnecting_delivers_what_is_waiting_or_asks_for_force(desk, bank, server):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        desk.patch.setenv("KEEPWELL_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        desk.wire("claude-code", bank.name)
+        chat = Chat(desk)
+        chat.say("user", "We chose SQLite for the cache.")
+        chat.hook("SessionEnd")
+        assert "--force" in desk.run("disconnect", "claude-code", status=1)
+    desk.patch.setenv("KEEPWELL_URL", server.url)
+    desk.wire("claude-code", bank.name)
+    desk.run("disconnect", "claude-code")
+    assert await stored(bank) == ["We chose SQLite for the cache."]

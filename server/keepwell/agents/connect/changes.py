@@ -15,10 +15,19 @@ from keepwell.agents.hermes import install as hermes
 from keepwell.agents.hooks.events import MOMENTS
 from keepwell.agents.launch import connections_folder, saved_settings
 from keepwell.agents.private_files import make_folder, write_json
+from keepwell.agents.repository import bank_for
 
 
 def open_ledger() -> Ledger:
     return Ledger(connections_folder() / "ledger.json")
+
+
+def chosen_bank(repository: str) -> str:
+    """The bank that a repository is connected to. `repository` is the name that its bank has by default."""
+    projects = (each for each in open_ledger().connections.values() if each["folder"])
+    return next(
+        (each["bank"] for each in projects if bank_for(Path(each["folder"])) == repository), repository
+    )
 
 
 def drafts_to_connect(plans: Sequence[Plan]) -> list[Draft]:

@@ -106,6 +106,7 @@ class Plan:
             store=settings.store_id,
             url=settings.url,
             key=settings.key,
+            repository=bank_for(self.folder) if self.folder else None,
         )
 
     @property

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from keepwell.agents.hooks.connection import Connection
 from keepwell.agents.hooks.events import read_event, reply_to
+from keepwell.agents.hooks.projects import acting_connection
 from keepwell.agents.hooks.respond import respond
 
 
 def main() -> None:
     # PowerShell puts a byte order mark first.
     payload = json.loads(sys.stdin.buffer.read().removeprefix(b"\xef\xbb\xbf").decode(errors="replace"))
-    connection = Connection.load(Path(sys.argv[1]))
-    event = read_event(connection.agent, payload)
-    if event and not connection.gives_way_in(event.folder):
+    own = Connection.load(Path(sys.argv[1]))
+    event = read_event(own.agent, payload)
+    connection = acting_connection(own, event) if event else None
+    if event and connection:
         print(json.dumps(reply_to(connection.agent, event, *respond(connection, event))), flush=True)
 
 

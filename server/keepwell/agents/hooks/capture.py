@@ -39,6 +39,10 @@ def capture(state: State, connection: Connection, order: Order) -> None:
     turns, after = _new_turns(transcript, before)
     pauses = state.pauses()
     wanted = [turn for turn in turns if not _off_the_record(turn, pauses, order.private)]
+    if order.private:
+        state.keep_off_the_record(
+            transcript.document_id, [mark_of(turn) for turn in turns if turn.said_at is None]
+        )
     for number, content in enumerate(_batches(wanted)):
         operation = _digest(json.dumps([transcript.document_id, before, number, content]), 32)
         spool.add(state, connection, _request(transcript, content, f"capture-{operation}"))
@@ -62,11 +66,15 @@ def _new_turns(transcript: Transcript, before: dict[str, Any]) -> tuple[Sequence
     # Cursor may write its file anew, so its turns are known by their words and not by their place.
     seen, new = Counter(before["turns"]), []
     for turn in read_turns(transcript).turns:
-        mark = _digest(turn.role + turn.text, 12)
+        mark = mark_of(turn)
         seen[mark] -= 1
         if seen[mark] < 0:
             new.append((turn, mark))
     return [turn for turn, _ in new], before | {"turns": before["turns"] + [mark for _, mark in new]}
+
+
+def mark_of(turn: Turn) -> str:
+    return _digest(turn.role + turn.text, 12)
 
 
 def _off_the_record(turn: Turn, pauses: list[tuple[float, float]], private: bool) -> bool:

@@ -16,16 +16,11 @@ class Connection(NamedTuple):  # importing dataclasses would take a quarter of a
     store: str
     url: str | None
     key: str | None
+    repository: str | None = None  # the same in every worktree and clone of `folder`
 
     @classmethod
     def load(cls, path: Path) -> "Connection":
         return cls(**json.loads(path.read_bytes()))
 
-    def gives_way_in(self, folder: str) -> bool:
-        """The agent runs both its user's and its project's hooks. Only the project's may act."""
-        if self.folder or not folder:
-            return False
-        projects = (
-            Connection.load(path).folder for path in Path(self.path).parent.glob(f"{self.agent}-*.json")
-        )
-        return any(project and Path(folder).resolve().is_relative_to(project) for project in projects)
+    def covers(self, folder: Path) -> bool:
+        return self.folder is not None and folder.is_relative_to(self.folder)

@@ -30,8 +30,8 @@ def _order(conversation: str, transcript: str, first_byte: str, private: str) ->
     return Order(conversation, path, int(first_byte), bool(private))
 
 
-def main(connection_file: str, *words: str) -> None:
-    connection = Connection.load(Path(connection_file))
+def main(connection_file: str, agent: str, *words: str) -> None:
+    connection = Connection.load(Path(connection_file))._replace(agent=agent)
     state = State(Path(connection.data_dir))
     order = _order(*words) if words else None
     make_folder(state.folder)

@@ -26,7 +26,7 @@ class Event(NamedTuple):
     name: str
     moment: str
     conversation: str
-    folder: str
+    folders: list[str]
     transcript: str
     prompt: str
     resumed: bool
@@ -41,12 +41,12 @@ def read_event(agent: str, payload: dict[str, Any]) -> Event | None:
     borrowed = agent != "cursor" and "cursor_version" in payload  # Cursor also runs Claude Code's hooks
     if name not in MOMENTS[agent] or not conversation or borrowed:
         return None
-    roots = payload.get("workspace_roots")
+    roots = payload.get("workspace_roots") or [os.environ.get("CLAUDE_PROJECT_DIR") or text("cwd")]
     return Event(
         name=name,
         moment=MOMENTS[agent][name],
         conversation=conversation[:128],
-        folder=str(roots[0]) if roots else os.environ.get("CLAUDE_PROJECT_DIR") or text("cwd"),
+        folders=[str(root) for root in roots if root],
         transcript=text("transcript_path"),
         prompt=text("prompt"),
         resumed=text("source") in ("resume", "fork"),

@@ -119,7 +119,16 @@ class _Conversation:
 
     def _send_courier(self, *order: str) -> None:
         """It outlives the hook, and holds none of the pipes that the agent waits on."""
-        command = [sys.executable, "-E", "-P", "-m", COURIER, self._connection.path, *order]
+        command = [
+            sys.executable,
+            "-E",
+            "-P",
+            "-m",
+            COURIER,
+            self._connection.path,
+            self._connection.agent,
+            *order,
+        ]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("KEEPWELL_")}
         if sys.platform == "win32":
             import subprocess  # slow, and other systems do without it

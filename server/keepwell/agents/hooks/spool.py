@@ -1,6 +1,7 @@
 """Captures on their way to the server. Each is one private file, which is removed once it is stored."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,19 @@ def deliver(state: State, own: Connection) -> None:
         state.note("outage", failures[0])
     elif "outage" in state.notices():
         state.note("outage", "The server was down for a time. All that was captured has now been delivered.")
+
+
+def drain(connection_file: Path) -> int:
+    """Deliver what waits for one connection, if its server can be reached. Counts what still waits."""
+    if not connection_file.is_file():
+        return 0
+    state = State(Path(Connection.load(connection_file).data_dir))
+    entries = {path: read_json(path) for path in state.waiting()}
+    mine = {path: entry for path, entry in entries.items() if entry.get("connection") == str(connection_file)}
+    if mine:
+        with suppress(KeepwellError):
+            _deliver(state, connection_file, mine)
+    return sum(path.exists() for path in mine)
 
 
 def _deliver(state: State, connection_file: Path, entries: dict[Path, dict[str, Any]]) -> None:

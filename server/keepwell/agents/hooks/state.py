@@ -45,6 +45,17 @@ class State:
         ended = [(start, time.time() if end == math.inf else end) for start, end in self.pauses()]
         write_json(self._pauses, {"pauses": ended})
 
+    def off_the_record(self, document: str) -> list[str]:
+        """The marks of a conversation's turns that were said in a pause, and have no time to show it."""
+        return list(read_json(self._private_file(document)).get("turns", []))
+
+    def keep_off_the_record(self, document: str, marks: list[str]) -> None:
+        if marks:
+            write_json(self._private_file(document), {"turns": self.off_the_record(document) + marks})
+
+    def _private_file(self, document: str) -> Path:
+        return self.folder / "private" / quote(document, safe="", errors="replace")[:200]
+
     def note(self, topic: str, text: str) -> None:
         """Keep this for the next start, in place of what was noted on the same topic."""
         write(self._notices / topic, text.encode(errors="replace"))
