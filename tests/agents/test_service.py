@@ -81,6 +81,17 @@ def test_the_service_takes_over_serves_and_is_removed(desk):
     assert "--user enable keepwell.service" in (desk.home / "calls").read_text()
 
 
+@pytest.mark.parametrize("manager", [service.Systemd, service.Launchd])
+def test_a_definition_of_the_users_own_is_neither_replaced_nor_removed(desk, manager):
+    desk.patch.setattr(service, "manager", manager)
+    own = write(manager().path, "ExecStart=/opt/keepwell serve")
+    assert "--force" in desk.run("service", "install", status=1)
+    assert "leaves it alone" in desk.run("service", "uninstall", status=1)
+    assert own.read_text() == "ExecStart=/opt/keepwell serve"
+    own.write_bytes(manager().definition(launch_for(load_settings(), None, "service").command("serve")))
+    assert service.is_own_definition(own)
+
+
 def test_a_server_that_the_user_started_is_not_taken_over(desk, server):
     stand_in(desk, "systemctl", SYSTEMCTL)
     assert "Stop that server first" in desk.run(

@@ -61,8 +61,29 @@ def test_with_a_server_url_no_command_acts_on_the_local_store(keepwell, server, 
 
 def test_a_failed_export_leaves_the_earlier_file(keepwell, bank, tmp_path):
     (file := tmp_path / "bank.jsonl").write_text("earlier")
-    assert "does not exist" in keepwell("export", file, "-b", bank.name).stderr
+    assert "does not exist" in keepwell("export", file, "-b", bank.name, "--force").stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "own"),
+    [
+        ("export", "keep.md", "# Bank\n\nMy own notes."),
+        ("export", "keep.jsonl", '{"record": "mine"}'),
+        ("backup", "keep.dump", "PGDMP, of another database"),
+    ],
+)
+def test_a_command_writes_over_only_its_own_file_unless_forced(keepwell, bank, tmp_path, command, name, own):
+    keepwell("retain", "Lunch is at noon.", bank=bank.name)
+    file = tmp_path / name
+    file.write_text(own)
+    (tmp_path / "link").symlink_to(file)
+    for target in (file, tmp_path / "link"):
+        refused = keepwell(command, target, bank=bank.name)
+        assert (refused.exit_code, "--force" in refused.stderr, file.read_text()) == (1, True, own)
+    assert keepwell(command, file, "--force", bank=bank.name).exit_code == 0
+    assert file.read_bytes() != own.encode()
+    assert keepwell(command, file, bank=bank.name).exit_code == 0
 
 
 def test_commands_say_what_they_masked(keepwell, bank, tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import plistlib
+import re
 import subprocess
 import sys
 import time
@@ -17,6 +18,9 @@ from keepwell.settings import Settings
 
 RESTART_SECONDS = 5
 _SETTINGS_NAME = "service"
+_OWN_COMMAND = re.compile(
+    rb'"-P" "-m" "keepwell" "serve"|-P</string>\s*<string>-m</string>\s*<string>keepwell<'
+)
 
 _UNIT = """\
 [Unit]
@@ -133,6 +137,11 @@ def manager() -> Manager:
     if sys.platform == "win32":
         raise Unavailable("There is no service for Windows. Agents start the server when they need it.")
     return Launchd() if sys.platform == "darwin" else Systemd()
+
+
+def is_own_definition(path: Path) -> bool:
+    """Whether `install` wrote this unit or job, going by the command in it."""
+    return bool(_OWN_COMMAND.search(path.read_bytes()))
 
 
 def install(manager: Manager, settings: Settings, env_file: Path | None) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from keepwell.cli.options import say, with_settings
+from keepwell.cli.options import force_option, protect, say, with_settings
 from keepwell.exceptions import InvalidInput
 from keepwell.settings import Settings
 from keepwell.store import banks
@@ -17,12 +17,15 @@ from keepwell.upkeep.runtime import open_database
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path))
+@force_option
 @with_settings
-def backup(settings: Settings, file: Path | None) -> None:
+def backup(settings: Settings, file: Path | None, force: bool) -> None:
     """Copy the embedded database, with all banks and keys, to FILE. Default: backups/ in the data folder."""
     postgres = _embedded(settings, "pg_dump")
     if file is None or file.is_dir():
         file = (file or settings.data_dir / "backups") / f"keepwell-{datetime.now(UTC):%Y%m%d-%H%M%S}.dump"
+    if not force:
+        protect(file, dump.is_backup, "an earlier backup")
     postgres.backup(file)
     say(f"Backed up to {file}")
 

@@ -10,14 +10,17 @@ import click
 from keepwell.agents.connect import changes, places
 from keepwell.agents.connect.catalog import AGENTS, READ_ONLY, Agent
 from keepwell.agents.connect.files import Draft
-from keepwell.agents.connect.plan import Choices, Plan, project_at
+from keepwell.agents.connect.plan import Choices, Plan, hook_file, project_at
 from keepwell.agents.connect.trial import try_recall
+from keepwell.agents.hermes import install as hermes
+from keepwell.agents.hooks import spool
 from keepwell.agents.launch import connection_name
 from keepwell.agents.local_server import ensure_server, find_server
 from keepwell.agents.stdio import IDLE_SECONDS
-from keepwell.cli.options import given_env_file, say, with_settings
-from keepwell.exceptions import Forbidden, InvalidInput, NotFound
+from keepwell.cli.options import force_option, given_env_file, say, with_settings
+from keepwell.exceptions import Forbidden, InvalidInput, NotFound, Unavailable
 from keepwell.settings import Settings
+from keepwell.text.plurals import count
 
 _agents = click.argument("names", metavar="AGENT...", nargs=-1, type=click.Choice([*AGENTS, "all"]))
 _everywhere = click.option("--global", "everywhere", is_flag=True, help="For every folder, not this project.")
@@ -36,6 +39,7 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show the changes, and m
 )
 @_everywhere
 @_dry_run
+@force_option
 @with_settings
 def connect(
     settings: Settings,
@@ -46,6 +50,7 @@ def connect(
     approve: bool | None,
     everywhere: bool,
     dry_run: bool,
+    force: bool,
 ) -> None:
     """Give an agent memory in this project. With no agent, list the connections."""
     if not names:
@@ -54,6 +59,8 @@ def connect(
     choices = Choices(settings, given_env_file(), folder, chosen, personal, link)
     plans = _approved([Plan(agent, choices) for agent in _wanted(names)], approve, ask=not dry_run)
     drafts = changes.drafts_to_connect(plans)
+    if _has_hermes(plans) and not force:
+        hermes.protect(places.hermes())
     if dry_run:
         _describe(plans)
         return _show_changes(drafts, [f"Would install the plugin in {places.hermes()}"] * _has_hermes(plans))
@@ -73,7 +80,8 @@ def connect(
 @_agents
 @_everywhere
 @_dry_run
-def disconnect(names: tuple[str, ...], everywhere: bool, dry_run: bool) -> None:
+@click.option("--force", is_flag=True, help="Discard captures that cannot be delivered.")
+def disconnect(names: tuple[str, ...], everywhere: bool, dry_run: bool, force: bool) -> None:
     """Undo `connect`. The memories stay."""
     if not names:
         raise click.UsageError("Name an agent, or `all`.")
@@ -88,6 +96,12 @@ def disconnect(names: tuple[str, ...], everywhere: bool, dry_run: bool) -> None:
             changes.drafts_to_disconnect(found), ["Would remove Hermes's plugin"] * ("hermes" in found)
         )
     else:
+        waiting = sum(spool.drain(hook_file(name)) for name in found)
+        if waiting and not force:
+            raise Unavailable(
+                f"The server has not taken {count(waiting, 'capture')} yet, so nothing was disconnected. "
+                "Try again when it answers, or discard what is waiting with --force."
+            )
         _list_files(changes.disconnect(found))
         say("Disconnected. The memories are still in their bank.")
 

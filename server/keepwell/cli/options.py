@@ -14,6 +14,7 @@ import httpx2
 
 from keepwell.agents.client import http_client
 from keepwell.agents.local_server import find_server
+from keepwell.exceptions import Conflict
 from keepwell.settings import Settings, load_settings
 
 Command = Callable[..., None]
@@ -22,6 +23,7 @@ Command = Callable[..., None]
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 bank_option = click.option("--bank", "-b", help="The bank. Default: KEEPWELL_BANK, or `default`.")
+force_option = click.option("--force", is_flag=True, help="Replace a file that Keepwell did not write.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -63,6 +65,18 @@ def connected(settings: Settings) -> Iterator[httpx2.Client]:
 
 def say(text: str = "", **style: Any) -> None:
     click.secho(_CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text), **style)
+
+
+def protect(file: Path, is_ours: Callable[[Path], bool], what: str) -> None:
+    """Refuse to write over a file that is not `what`. A device or an empty file holds nothing to lose."""
+    try:
+        foreign = file.is_file() and file.stat().st_size > 0 and not is_ours(file)
+    except OSError:
+        foreign = True
+    if foreign:
+        raise Conflict(
+            f"{file} exists and is not {what}. Move it or choose another place, or replace it with --force."
+        )
 
 
 def say_notices(answer: dict[str, Any]) -> None:

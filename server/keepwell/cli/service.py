@@ -4,7 +4,8 @@ import click
 
 from keepwell.agents import service as services
 from keepwell.agents.local_server import find_server
-from keepwell.cli.options import given_env_file, say, with_settings
+from keepwell.cli.options import force_option, given_env_file, protect, say, with_settings
+from keepwell.exceptions import Conflict
 from keepwell.settings import Settings
 
 NOT_INSTALLED = "The service is not installed. `keepwell service install` installs it."
@@ -17,10 +18,13 @@ def service() -> None:
 
 
 @service.command()
+@force_option
 @with_settings
-def install(settings: Settings) -> None:
+def install(settings: Settings, force: bool) -> None:
     """Install the service with today's settings, and start it. Also restarts it."""
     manager = services.manager()
+    if not force:
+        protect(manager.path, services.is_own_definition, "a service that Keepwell installed")
     url = services.install(manager, settings, given_env_file())
     say(f"Keepwell is serving at {url}, and will at every login.", bold=True)
     say(f"  Service: {manager.path}")
@@ -56,5 +60,7 @@ def uninstall() -> None:
     """Stop and remove the service. The memories stay."""
     if not (manager := services.manager()).path.exists():
         return say(NOT_INSTALLED)
+    if not services.is_own_definition(manager.path):
+        raise Conflict(f"Keepwell did not write {manager.path}, and leaves it alone. Remove it yourself.")
     services.uninstall(manager)
     return say("Removed the service. The memories are still in the data folder.")

@@ -17,7 +17,16 @@ from rich.progress import Progress as Bar
 from keepwell.agents.client import bank_path, call, checked
 from keepwell.bank.caller import LOCAL
 from keepwell.cli.memory import wait_for_jobs
-from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.cli.options import (
+    bank_option,
+    connected,
+    force_option,
+    json_option,
+    protect,
+    say,
+    say_json,
+    with_settings,
+)
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.settings import Settings
 from keepwell.store.postgres.files import atomic_write
@@ -26,7 +35,9 @@ from keepwell.text.plurals import count
 from keepwell.upkeep.runtime import open_database, open_services
 from keepwell.upkeep.transfer.export import Format, export
 from keepwell.upkeep.transfer.load import import_export
+from keepwell.upkeep.transfer.markdown import is_markdown_export
 from keepwell.upkeep.transfer.notes import Reading, import_notes
+from keepwell.upkeep.transfer.reader import is_export
 from keepwell.upkeep.transfer.report import Progress, Report
 from keepwell.upkeep.transfer.sources import Export, open_sources
 
@@ -58,11 +69,14 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would be
     type=click.Choice(get_args(Format)),
     help="Default: markdown for a .md file, else jsonl.",
 )
+@force_option
 @bank_option
 @with_settings
-def export_bank(settings: Settings, file: Path, form: Format | None) -> None:
+def export_bank(settings: Settings, file: Path, form: Format | None, force: bool) -> None:
     """Write a whole bank to FILE, or to standard output."""
     form = form or ("markdown" if file.suffix.lower() in (".md", ".markdown") else "jsonl")
+    if not force and str(file) != "-":
+        protect(file, _is_earlier_export, "an earlier export")
     with _output(file) as target:
         if settings.url:
             _download(settings, form, target)
@@ -70,6 +84,11 @@ def export_bank(settings: Settings, file: Path, form: Format | None) -> None:
             asyncio.run(_export(settings, form, target))
     if str(file) != "-":
         say(f"Exported '{settings.bank}' to {file}.")
+
+
+def _is_earlier_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        return is_markdown_export(file) or is_export(file)
 
 
 @contextmanager
@@ -203,6 +222,11 @@ def _say_report(report: dict[str, Any], as_json: bool) -> None:
     for field, label in OTHER_COUNTS.items():
         if report[field]:
             say(f"{label}: {report[field]}.")
+    replaced = report["replaced_documents"]
+    for name in replaced[:NOTES_SHOWN]:
+        say(f"{'Would replace' if report['dry_run'] else 'Replaced'} '{name}'; its earlier version is kept.")
+    if len(replaced) > NOTES_SHOWN:
+        say(f"And {len(replaced) - NOTES_SHOWN} more, which --json names.")
     if report["redacted"]:
         say(f"Masked: {', '.join(report['redacted'])}.")
     for note in report["notes"][-NOTES_SHOWN:]:

@@ -184,3 +184,15 @@ def test_what_the_user_changed_after_connecting_stays(desk):
 
 def test_only_tools_that_read_are_approved():
     assert not {intent.name for intent in INTENTS if not intent.read_only} & set(READ_ONLY)
+
+
+def test_a_hermes_plugin_of_the_users_own_is_replaced_only_by_force(desk):
+    write(desk.home / ".hermes/plugins/keepwell/__init__.py", "MINE = True")
+    notes = write(desk.home / ".hermes/plugins/keepwell/notes.txt", "Mine.")
+    before = desk.files()
+    assert "--force" in desk.run("connect", "hermes", status=1)
+    assert desk.files() == before
+    desk.run("connect", "hermes", "--force")
+    assert "Would install" in desk.run("connect", "hermes", "--dry-run")
+    desk.run("disconnect", "hermes")
+    assert list(notes.parent.iterdir()) == [notes]

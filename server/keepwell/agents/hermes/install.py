@@ -1,14 +1,27 @@
 """Putting the plugin into a Hermes home. Hermes's own config.yaml is not touched here."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from keepwell.agents.hermes.plugin import settings
-from keepwell.exceptions import InvalidInput
+from keepwell.exceptions import Conflict, InvalidInput
 from keepwell.text.bank_names import check_bank_name
 
 SOURCE = Path(__file__).with_name("plugin")
+# Every module that a release has shipped, so that an upgrade can tell an outdated one from the user's own.
+RELEASED = "__init__ breaker capture connection fence host outbox plain prefetch provider settings tools turns".split()
+
+
+def protect(hermes_home: Path) -> None:
+    """Refuse a folder that holds somebody else's plugin, or modules that `install` would delete."""
+    folder = _folder(hermes_home)
+    manifest = folder / "plugin.yaml"
+    is_ours = manifest.is_file() and b"from a Keepwell server" in manifest.read_bytes()
+    foreign = [path for path in _plugin_files(folder) if not is_ours or not _is_shipped(path)]
+    if foreign:
+        raise Conflict(f"{foreign[0]} is not part of Keepwell's plugin. Move it, or replace it with --force.")
 
 
 def install(hermes_home: Path, *, url: str, bank: str) -> list[Path]:
@@ -26,15 +39,26 @@ def install(hermes_home: Path, *, url: str, bank: str) -> list[Path]:
 def uninstall(hermes_home: Path) -> list[Path]:
     """Undo `install`, keeping settings that the user added. Gives the files removed or changed."""
     saved, folder = _saved(hermes_home), _folder(hermes_home)
-    changed = sorted([*folder.glob("*.py"), *folder.glob("plugin.yaml")])
-    if folder.is_dir():
-        shutil.rmtree(folder)
+    changed = [path for path in _plugin_files(folder) if _is_shipped(path)]
+    for path in changed:
+        path.unlink()
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+    with suppress(OSError):  # it stays if the user keeps files there
+        folder.rmdir()
     kept = {name: value for name, value in saved.items() if name not in ("url", "bank")}
     if kept != saved:
         changed.append(settings.save(hermes_home, kept))
         if not kept:
             changed[-1].unlink()
     return changed
+
+
+def _is_shipped(path: Path) -> bool:
+    return path.stem in RELEASED or (SOURCE / path.name).exists()
+
+
+def _plugin_files(folder: Path) -> list[Path]:
+    return sorted([*folder.glob("*.py"), *folder.glob("plugin.yaml")])
 
 
 def _folder(hermes_home: Path) -> Path:

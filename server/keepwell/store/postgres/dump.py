@@ -21,6 +21,12 @@ def write(address: Address, target: Path, log: Log) -> None:
             raise log.failure(f"The backup to {target} failed: {dump.stderr.strip()}")
 
 
+def is_backup(path: Path) -> bool:
+    """A dump of some other database has the same signature, but not Keepwell's tables."""
+    listing = programs.run("pg_restore", "--list", str(path.absolute()))
+    return listing.returncode == 0 and " keepwell_revision " in listing.stdout
+
+
 def check(source: Path) -> None:
     try:
         with source.open("rb") as file:

@@ -1,6 +1,8 @@
 """A bank as one Markdown page, for people to read."""
 
+import re
 from collections.abc import AsyncIterator
+from typing import IO
 
 from keepwell.bank.answers import day
 from keepwell.bank.ids import public_id
@@ -16,6 +18,13 @@ BELIEF_HEADINGS = {
     "superseded": "Superseded beliefs",
     "retracted": "Retracted beliefs",
 }
+
+_OPENING = re.compile(rb"# .*\n\nBank `[^`\n]+`, with [\d,]+ memor(?:y|ies)\.\n")
+_OPENING_BYTES = 4096  # holds the longest title and name
+
+
+def is_markdown_export(file: IO[bytes]) -> bool:
+    return bool(_OPENING.match(file.read(_OPENING_BYTES)))
 
 
 async def markdown(db: Session, bank: Bank) -> AsyncIterator[str]:
