@@ -120,7 +120,7 @@ class _Sections:
         changes = [self._line(b) for b in found.changed if b.id not in shown or self._is_news(b)]
         salient = [self._line(belief) for belief in found.salient if belief.id not in shown]
         notes = [
-            Line(id=public_id(self._bank, "mem", n.id), text=_short(n.text), date=n.day, bank=self._label)
+            Line(id=public_id(self._bank, "mem", n.id), text=self._cut(n.text), date=n.day, bank=self._label)
             for n in found.notes
         ]
         sections: dict[str, list[Entry]] = {
@@ -135,18 +135,22 @@ class _Sections:
         }
         return {section: concealed(self._bank, entries) for section, entries in sections.items()}
 
+    def _cut(self, text: str) -> str:
+        """A long text is masked before it is cut, since part of a secret would not be recognised."""
+        return text if len(text) < LONGEST_TEXT else _short(concealed(self._bank, text))
+
     def _is_news(self, belief: Belief) -> bool:
         """Though it is shown elsewhere too: a new constraint, or a successor that has itself ended."""
         return belief.status != "active" or belief.kind == "constraint" or belief.pinned
 
     def _line(self, belief: Belief, alone: bool = False) -> Line:
         others = [
-            Line(id=public_id(self._bank, "obs", number), text=_short(text), date=day)
+            Line(id=public_id(self._bank, "obs", number), text=self._cut(text), date=day)
             for number, text, day in ([] if alone else belief.others or [])
         ]
         return Line(
             id=public_id(self._bank, "obs", belief.id),
-            text=_short(belief.text),
+            text=self._cut(belief.text),
             date=belief.day,
             proof_count=belief.proof_count if belief.proof_count > 1 else None,
             status=None if belief.status == "active" else belief.status,
