@@ -124,12 +124,14 @@ def test_a_hook_starts_the_server_and_the_brief_follows(lone_desk):
 
 
 @pytest.mark.parametrize("connected", ["claude-code", "cursor"])
-@pytest.mark.parametrize("checkout", [("worktree", "add"), ("clone", ".")], ids=["worktree", "clone"])
+@pytest.mark.parametrize(
+    "checkout", ["worktree add ../beside", "worktree add trees/inside", "clone . ../beside"]
+)
 async def test_a_conversation_beside_the_project_lands_in_its_bank(desk, bank, connected, checkout):
-    personal, beside = bank.beside(f"{bank.name}-personal"), desk.folder / "beside"
+    personal, beside = bank.beside(f"{bank.name}-personal"), (desk.project / checkout.split()[-1]).resolve()
     desk.wire("claude-code", personal.name, everywhere=True)
     desk.wire(connected, bank.name)
-    git(desk.project, *checkout, beside)
+    git(desk.project, *checkout.split())
     await bank.retain("Never deploy on Fridays.", kind="constraint")
     chat = Chat(desk, everywhere=True)
     assert "Fridays" in chat.context("SessionStart", cwd=str(beside))

@@ -16,14 +16,18 @@ def acting_connection(own: Connection, event: Event) -> Connection | None:
     projects = sorted((each for each in others if each.folder), key=lambda each: each.agent != own.agent)
     folders = [Path(folder).resolve() for folder in event.folders]
     around = [project for project in projects if any(map(project.covers, folders))]
-    if around and around[0].agent == own.agent:
-        return None
     # The choice is kept, since a worktree may be gone by the time that its conversation ends.
     choice = State(Path(own.data_dir)).file_of(own.agent, event.conversation, "project")
     chosen = read_json(choice).get("connection")
-    found = (
-        [each for each in projects if each.path == chosen] or around or _of_same_repository(projects, folders)
-    )
+    found = [each for each in projects if each.path == chosen]
+    if not found and around and around[0].agent == own.agent:
+        # A worktree inside the project's folder has none of the files that hold the project's hooks.
+        connected = {each.folder for each in around if each.agent == own.agent}
+        worktrees = [f for f in folders if str(f) not in connected and (f / ".git").is_file()]
+        found = _of_same_repository(around, worktrees)
+        if not found:
+            return None
+    found = found or around or _of_same_repository(projects, folders)
     if not found:
         return own
     write_json(choice, {"connection": found[0].path})
