@@ -55,3 +55,18 @@ async def test_a_purge_erases_what_its_dry_run_counted_and_for_good(bank, tables
 )
 async def test_a_missing_blank_or_unclear_condition_is_refused(bank, body):
     assert (await bank.request("POST", "/purge", json=body)).status_code == 422
+
+
+@pytest.mark.parametrize("condition", [{"tags": ["draft"]}, {"before": "2025-02-01"}])
+@pytest.mark.parametrize("added", ["", " Lunch is served at noon."])
+async def test_purging_an_old_version_leaves_the_current_one_whole(bank, condition, added):
+    text = "The launch is planned for the third of May."
+    await bank.retain(text, document_id="d", tags=["draft"], timestamp="2025-01-01")
+    current = await bank.note(text + added, document_id="d", tags=["final"], timestamp="2025-03-01")
+    rehearsed, done = [await purge(bank, dry_run=dry, **condition) for dry in (True, False)]
+    for answer in (rehearsed, done):
+        assert (answer["memories"], answer["beliefs"], answer["remains_in"]) == (1, 0, [current])
+    assert (await bank.call("read", id="d"))["text"] == text + added
+    assert (await bank.statuses())[text] == "active"
+    await bank.load([{"content": f"{text} Bring cake.", "document_id": "d"}], origin="imported")
+    assert (await bank.call("read", id="d"))["text"] == f"{text} Bring cake."

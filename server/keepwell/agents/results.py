@@ -88,4 +88,6 @@ class Forgotten(_Answer):
     id: str | None = None
     memories: int
     beliefs: int
+    copies: list[str] = []
     restored: list[Cited] = []
+    remains_in: list[str] = []

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from keepwell.bank.arguments import Arguments, Label, Tags
 from keepwell.bank.banks import require
-from keepwell.bank.forget import Forgotten, forget_memories
+from keepwell.bank.erasure import Forgotten, erasing
+from keepwell.bank.erasure_plan import Target
 from keepwell.bank.ids import number_of, public_id
 from keepwell.bank.services import Services
 from keepwell.exceptions import NotFound
@@ -55,14 +56,15 @@ async def get_document(services: Services, name: str, document_id: str) -> tuple
     raise _missing(bank, document_id)
 
 
-async def forget_document(services: Services, name: str, document_id: str) -> Forgotten:
+async def forget_document(
+    services: Services, name: str, document_id: str, *, dry_run: bool = False
+) -> Forgotten:
     """Every version. Unlike `forget`, this never takes the name for that of another kind of record."""
-    async with services.writing(name, "forget") as writer:
-        document = await _locate(writer.db, writer.bank, document_id)
-        writer.subject = public_id(writer.bank, "doc", document.id)
-        return await forget_memories(
-            services, writer, await documents.parts(writer.db, writer.bank.id, document.id)
-        )
+    async with erasing(services, name, "forget", dry_run=dry_run) as eraser:
+        db, bank = eraser.db, eraser.bank
+        document = await _locate(db, bank, document_id)
+        target = Target(await documents.parts(db, bank.id, document.id))
+        return await eraser.erase(target, public_id(bank, "doc", document.id))
 
 
 async def _locate(db: Session, bank: Bank, document_id: str) -> Document:

@@ -1,132 +1,134 @@
-"""Taking memories, or passages of them, out of every table, and recomputing what rested on them."""
+"""The one way in which anything is erased: a plan is worked out, and then shown or carried out."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
+from typing import Literal
+
+from pydantic import Field
 
 from keepwell.bank import indexing
+from keepwell.bank.answers import Answer, Cited
+from keepwell.bank.arguments import Arguments
+from keepwell.bank.banks import require
 from keepwell.bank.entities import unlink_entities
+from keepwell.bank.erasure_plan import Plan, Target, plan_erasure
 from keepwell.bank.forgotten import erasure_digest
+from keepwell.bank.ids import public_id
+from keepwell.bank.rewriting import rewrite_memories
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, reindex, settle
-from keepwell.store import documents, memories, observations
+from keepwell.store import documents, erasures, memories, observations, rows
 from keepwell.store.banks import Writer
-from keepwell.store.records import Memory, Observation, Support
+from keepwell.store.database import Session
+from keepwell.store.records import Bank, Observation
+from keepwell.text.plurals import count
+
+LISTED = 20
 
 
-@dataclass(frozen=True)
-class Edit:
-    memory: Memory
-    spans: list[tuple[int, int, str]]  # start, stop and what takes their place; in order, not overlapping
-
-    @property
-    def text(self) -> str:
-        text = self.memory.text
-        for start, stop, replacement in reversed(self.spans):
-            text = text[:start] + replacement + text[stop:]
-        return text
-
-    @property
-    def passages(self) -> list[str]:
-        return [self.memory.text[start:stop] for start, stop, _ in self.spans]
-
-    @property
-    def context(self) -> str | None:
-        """Nothing, if it repeats what is taken out."""
-        context = self.memory.context
-        return None if context and any(_bare(text) in context.lower() for text in self.passages) else context
-
-    @property
-    def source(self) -> str | None:
-        """Its slice of the document, edited alike. The slice may spell the text as JSON does."""
-        source = self.memory.source
-        for start, stop, replacement in self.spans if source else []:
-            passage = self.memory.text[start:stop]
-            spellings = (passage, json.dumps(passage)[1:-1], json.dumps(passage, ensure_ascii=False)[1:-1])
-            present = [spelling for spelling in spellings if spelling in (self.memory.source or "")]
-            if not present or source is None:
-                return f"\n{self.text}\n"
-            source = source.replace(present[0], replacement)
-        return source
-
-    def moved(self, support: Support) -> Support | None:
-        """The same quote in the edited text, unless the edit touches it or its wording."""
-        for start, stop, _ in self.spans:
-            if (start < support.stop and support.start < stop) or self.memory.text[
-                start:stop
-            ] in support.wording:
-                return None
-        return replace(support, start=self.position(support.start), stop=self.position(support.stop))
-
-    def position(self, offset: int, *, closing: bool = False) -> int:
-        """Where an offset is in the edited text. One inside a span goes to its start, or if `closing` its end."""
-        shift = 0
-        for start, stop, new in self.spans:
-            if start < offset < stop:
-                return start + shift + closing * len(new)
-            if stop <= offset:
-                shift += len(new) - (stop - start)
-        return offset + shift
+class DryRun(Arguments):
+    dry_run: bool = Field(False, description="Only say what would be erased.")
 
 
-@dataclass(frozen=True)
-class Erased:
-    memories: int
+class Forgotten(Answer):
+    status: Literal["forgotten", "dry_run"] = "forgotten"
+    id: str | None = None
+    memories: int  # erased, whole or in part
     beliefs: int
-    moved: list[Observation]
+    copies: list[str] = []  # memories that were not named, and lost the same words
+    restored: list[Cited] = []  # beliefs that the erased words had superseded or contested
+    remains_in: list[str] = []  # records that were not named, and keep some of the words
+    note: str | None = None
 
 
-async def erase(services: Services, writer: Writer, whole: Sequence[Memory], edits: Sequence[Edit]) -> Erased:
+@dataclass(frozen=True)
+class Eraser:
+    """A bank that is open for an erasure. Without a `writer` it is a dry run."""
+
+    services: Services
+    db: Session
+    bank: Bank
+    writer: Writer | None
+
+    async def erase(self, target: Target, subject: str | None = None) -> Forgotten:
+        """`subject` is the id of the record that was named, if it was one."""
+        plan = await plan_erasure(self.db, self.bank, target)
+        erased = len(plan.gone) + len(plan.shortened)
+        restored = plan.restored
+        if self.writer:
+            restored = await _carry_out(self.services, self.writer, plan)
+            self.writer.subject = subject or count(erased, "memory")
+            self.writer.changes_evidence = bool(erased)
+        return Forgotten(
+            status="forgotten" if self.writer else "dry_run",
+            id=subject,
+            memories=erased,
+            beliefs=len(plan.gone_beliefs),
+            copies=[public_id(self.bank, "mem", number) for number in plan.copies[:LISTED]],
+            restored=[Cited(id=public_id(self.bank, "obs", b.id), text=b.text) for b in restored[:LISTED]],
+            remains_in=plan.remains_in[:LISTED],
+            note=_remains_note(plan.remains_in),
+        )
+
+
+@asynccontextmanager
+async def erasing(services: Services, name: str, action: str, *, dry_run: bool) -> AsyncIterator[Eraser]:
+    """A dry run reads a snapshot, and holds up no writer."""
+    if dry_run:
+        services.caller.require("write", name)
+        async with rows.snapshot(services.database) as db:
+            yield Eraser(services, db, await require(services, db, name), None)
+    else:
+        async with services.writing(name, action) as writer:
+            yield Eraser(services, writer.db, writer.bank, writer)
+
+
+def _remains_note(records: Sequence[str]) -> str | None:
+    if not records:
+        return None
+    shown = f", of which the first {LISTED} are listed" if len(records) > LISTED else ""
+    return f"Some of the same words remain in {count(len(records), 'other record')}{shown}."
+
+
+async def _carry_out(services: Services, writer: Writer, plan: Plan) -> list[Observation]:
+    """Returns the beliefs that hold again."""
     db, bank = writer.db, writer.bank.id
-    derived = await memories.derived_from(
-        db, bank, [memory.id for memory in whole] + [e.memory.id for e in edits]
-    )
-    gone = {memory.id: memory for memory in (*whole, *derived)}
-    edits = [edit for edit in edits if edit.memory.id not in gone]
-    touched = [*gone.values(), *(edit.memory for edit in edits)]
-    ids = [memory.id for memory in touched]
-    beliefs = {
-        belief.id for found in (await observations.resting_on(db, bank, ids)).values() for belief, _ in found
-    }
-    rivals = {
-        side for r in await observations.rivalries_of(db, bank, beliefs) for side in (r.earlier, r.later)
-    }
+    gone = list(plan.gone.values())
+    shortened = [memory.id for memory in plan.shortened]
+    await erasures.add(db, bank, [erasure_digest(writer.bank, trace) for trace in plan.traces])
+    for table, row, values in plan.changed_rows:
+        await rows.change(db, table, bank, row, values)
+    for item in plan.gone_items:
+        await rows.drop(db, "digest_items", bank, item)
+    await erasures.drop_model_versions(db, bank, [*plan.gone, *plan.cuts])
+    await erasures.release_requests(db, bank, plan.gone, shortened)
 
-    # Copies and inferences too, or an import of an earlier export would bring the text back in those.
-    await memories.remember_erased(db, bank, [erasure_digest(writer.bank, memory.text) for memory in touched])
-    kept = [(edit, await observations.take_evidence(db, bank, edit.memory.id)) for edit in edits]
-    await unlink_entities(writer, touched)
-    await memories.erase(writer, touched)
-    lost = {(support.observation, support.memory) for _, supports in kept for support in supports}
-    for edit, supports in kept:
-        await _store_edited(writer, edit)
-        for support in filter(None, map(edit.moved, supports)):
-            await observations.add_evidence(db, bank, support)
-            lost.discard((support.observation, support.memory))
-    await documents.drop_empty(db, bank, list({memory.document for memory in touched if memory.document}))
+    await unlink_entities(writer, gone)
+    await memories.erase(writer, gone)
+    await documents.drop_empty(db, bank, list({memory.document for memory in gone if memory.document}))
+    await rewrite_memories(writer, [(each.edit.memory, each.after) for each in plan.cuts.values()])
+    await indexing.queue(writer, "judge", plan.shortened)
+    if services.llm:
+        await rows.remove(db, "extractions", bank, "memory", shortened)
+        await indexing.queue(
+            writer, "extract", [memory for memory in plan.shortened if not memory.retired_at]
+        )
 
-    await observations.scrub_history(db, bank, beliefs | rivals, list(gone))
-    passages = [memory.text for memory in gone.values()] + [text for edit in edits for text in edit.passages]
-    await observations.scrub_remarks(db, bank, beliefs | rivals, [_bare(text) for text in passages])
-    for observation, memory in lost:
-        await observations.scrub_history(db, bank, [observation], [memory])
-    evidence = await observations.evidence_for(db, bank, beliefs)
-    unsupported = {number for number, found in evidence.items() if all(item.echo for item in found)}
-    await observations.erase(db, bank, unsupported)
-    moved = await settle(services, writer, (beliefs | rivals) - unsupported, Cause(writer.now))
-    for belief in (await observations.get(db, bank, beliefs - unsupported)).values():
+    await _requote(writer, plan)
+    await observations.erase(db, bank, plan.gone_beliefs)
+    staying = plan.changed_beliefs - plan.gone_beliefs
+    moved = await settle(services, writer, (staying | plan.rivals) - plan.gone_beliefs, Cause(writer.now))
+    evidence = await observations.evidence_for(db, bank, staying)
+    for belief in (await observations.get(db, bank, staying)).values():
         await reindex(services, writer, belief, evidence[belief.id])
-    return Erased(len(touched), len(unsupported), moved)
+    return sorted((belief for belief in moved if belief.status == "active"), key=lambda belief: belief.id)
 
 
-async def _store_edited(writer: Writer, edit: Edit) -> None:
-    indexed = indexing.analyse(
-        replace(edit.memory, text=edit.text, source=edit.source, context=edit.context), edit.memory.said_at
-    )
-    await indexing.store(writer, [indexed])
-    await indexing.queue(writer, "embed", [edit.memory])
-    await indexing.queue(writer, "judge", [edit.memory])
-
-
-def _bare(passage: str) -> str:
-    return passage.lower().strip(" .!")
+async def _requote(writer: Writer, plan: Plan) -> None:
+    for memory in {memory for _, memory, _ in plan.quotes} - plan.gone.keys():
+        for support in await observations.take_evidence(writer.db, writer.bank.id, memory):
+            after = plan.quotes.get((support.observation, memory, support.start), support)
+            if after:
+                moved = replace(support, start=after.start, stop=after.stop, wording=after.wording)
+                await observations.add_evidence(writer.db, writer.bank.id, moved)

@@ -1,6 +1,7 @@
 """Turning what a caller retains into memories, each in its place in its document."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -11,12 +12,14 @@ from pydantic import Field, field_validator
 from keepwell.bank import indexing
 from keepwell.bank.arguments import YEARS, Arguments, Label, Metadata, QueryText, Tags, Timestamp
 from keepwell.bank.entities import unlink_entities
-from keepwell.bank.forgotten import forgotten_among
+from keepwell.bank.forgotten import Arriving, allow_again, forgotten_in, places_of
 from keepwell.beliefs.kinds import infer_kind, infer_type
 from keepwell.exceptions import TooLarge
 from keepwell.store import documents, memories
 from keepwell.store.banks import Writer
 from keepwell.store.records import Document, Memory, Trait, memory_id
+from keepwell.text.erasing import Finder, Words, heading_without, json_without, says_nothing, source_without
+from keepwell.text.markdown import HEADING_SEPARATOR
 from keepwell.text.split import Piece, split
 from keepwell.vocabulary import Kind, Origin
 
@@ -65,7 +68,6 @@ class Intake:
     by_item: list[tuple[Item, list[Memory]]] = field(default_factory=list)
     retired: list[Memory] = field(default_factory=list)
     replaced: list[Document] = field(default_factory=list)
-    erased_before: int = 0  # pieces left out because they had been forgotten
 
     @property
     def memories(self) -> list[Memory]:
@@ -87,8 +89,6 @@ async def take_in(
 ) -> Intake:
     """Store the items. Those of one request that name the same document make one version of it."""
     intake = Intake()
-    if origin != "retained":
-        items = await _without_erased(writer, items, intake)
     named = {document.name: document for document in known}
     written: dict[int, Document] = {}
     indexed = []
@@ -127,13 +127,54 @@ async def take_in(
     return intake
 
 
-async def _without_erased(writer: Writer, items: Sequence[Split], intake: Intake) -> list[Split]:
-    erased = await forgotten_among(
-        writer.db, writer.bank, [piece.text for _, pieces in items for piece in pieces]
-    )
-    intake.erased_before = len(erased)
-    kept = ((item, [piece for piece in pieces if piece.text not in erased]) for item, pieces in items)
-    return [(item, pieces) for item, pieces in kept if pieces]
+async def without_forgotten(
+    writer: Writer, items: Sequence[Split], origin: Origin
+) -> tuple[list[Split], int]:
+    """What may be stored, and how many pieces lost words. Only a deliberate retain brings a sentence back."""
+    if origin == "retained":
+        await allow_again(writer.db, writer.bank, [piece.text for _, pieces in items for piece in pieces])
+        return list(items), 0
+    arriving = [_arriving(item, piece) for item, pieces in items for piece in pieces]
+    found = iter(await forgotten_in(writer.db, writer.bank, arriving))
+    kept, shortened = [], 0
+    for item, pieces in items:
+        in_pieces = [next(found) for _ in pieces]
+        forgotten: set[Words] = set().union(*in_pieces)
+        if forgotten:
+            cut = [
+                _piece_without(piece, own, forgotten) for piece, own in zip(pieces, in_pieces, strict=True)
+            ]
+            shortened += sum(
+                new is None or new.text != old.text for old, new in zip(pieces, cut, strict=True)
+            )
+            pieces = [piece for piece in cut if piece]
+            context, metadata = json_without([item.context, item.metadata], forgotten)
+            item = item.model_copy(update={"context": context, "metadata": metadata})
+        if pieces:
+            kept.append((item, pieces))
+    return kept, shortened
+
+
+def _arriving(item: Item, piece: Piece) -> Arriving:
+    metadata = json.dumps(item.metadata, ensure_ascii=False) if item.metadata else None
+    texts = {
+        piece.text,
+        piece.source,
+        item.context,
+        metadata,
+        *(piece.heading or "").split(HEADING_SEPARATOR),
+    }
+    places = places_of(piece.said_at or item.timestamp, item.document_id, piece.speaker)
+    return Arriving([text for text in texts if text], places)
+
+
+def _piece_without(piece: Piece, own: set[Words], in_item: set[Words]) -> Piece | None:
+    """`own` are the forgotten sentences that were found in this piece, and `in_item` those in any."""
+    text = Finder(own).cut(piece.text)
+    if text != piece.text and says_nothing(text):
+        return None
+    source = source_without(piece.source, text, in_item)
+    return replace(piece, text=text, source=source, heading=heading_without(piece.heading, own))
 
 
 async def _document_for(

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from keepwell.bank.defense import Screen, scanner_for
-from keepwell.bank.erasure import Edit
+from keepwell.bank.edits import Edit
 from keepwell.bank.policy import policy_of
 from keepwell.store import documents
 from keepwell.store.records import Bank, Memory, Support

@@ -10,7 +10,7 @@ from keepwell.bank.consolidate import Outcome
 from keepwell.bank.defense import Screen
 from keepwell.bank.finishing import finish_or_queue, start_embedding
 from keepwell.bank.ids import public_id
-from keepwell.bank.intake import Intake, Item, split_items, take_in
+from keepwell.bank.intake import Intake, Item, split_items, take_in, without_forgotten
 from keepwell.bank.overrule import supersede
 from keepwell.bank.retries import digest_of, recalled_ids, stored_before
 from keepwell.bank.services import Services
@@ -69,7 +69,7 @@ async def retain_with(
             status="duplicate", memory_ids=_shown(bank, earlier), redacted=screen.redacted, operation=key
         )
 
-    split = await split_items(items)
+    split, forgotten = await without_forgotten(writer, await split_items(items), origin)
     embedding = start_embedding(services, [piece for _, pieces in split for piece in pieces])
     intake = await take_in(writer, split, known, digest, origin)
     ids = [memory.id for memory in intake.memories]
@@ -84,7 +84,7 @@ async def retain_with(
     created = writer.created and sentences(
         f"Created bank '{bank.name}'.", await similar_hint(services, db, bank.name)
     )
-    note = sentences(created or None, *_notes(bank, intake, outcome), screen.warning, delay)
+    note = sentences(created or None, *_notes(bank, intake, outcome, forgotten), screen.warning, delay)
     return Retained(
         status="stored",
         memory_ids=_shown(bank, ids),
@@ -101,7 +101,7 @@ def _shown(bank: Bank, memories: list[int]) -> list[str]:
     return [public_id(bank, "mem", memory) for memory in memories[:IDS_SHOWN]]
 
 
-def _notes(bank: Bank, intake: Intake, outcome: Outcome) -> list[str]:
+def _notes(bank: Bank, intake: Intake, outcome: Outcome, forgotten: int) -> list[str]:
     notes = [
         f"Replaced version {document.version} of document '{document.name}'; revise "
         f"{public_id(bank, 'doc', document.id)} with action=restore to undo, or use update_mode=append to add."
@@ -113,8 +113,8 @@ def _notes(bank: Bank, intake: Intake, outcome: Outcome) -> list[str]:
         for belief in outdated[:1]
         if belief.superseded_by not in outcome.supported
     ]
-    if intake.erased_before:
-        notes.append(f"Left out {count(intake.erased_before, 'passage')} that had been forgotten.")
+    if forgotten:
+        notes.append(f"Left out what had been forgotten of {count(forgotten, 'passage')}.")
     return notes
 
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from keepwell.bank import indexing
 from keepwell.bank.consolidate import Outcome, claims_of, consolidate, statements_of
 from keepwell.bank.entities import link_entities, unlink_entities
-from keepwell.bank.forgotten import erasure_digest
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, reindex, settle
-from keepwell.store import memories, observations, postings, rows
+from keepwell.store import observations, postings, rows
 from keepwell.store.banks import Writer
 from keepwell.store.database import row_of
 from keepwell.store.records import Memory, Support
@@ -44,8 +43,6 @@ async def rewrite_memories(writer: Writer, changes: Sequence[tuple[Memory, Memor
     stale = [new for was, new in changes if indexing.embedding_text(was) != indexing.embedding_text(new)]
     await rows.remove(db, "vectors", bank, "memory", [memory.id for memory in stale])
     await indexing.queue(writer, "embed", stale)
-    gone = [erasure_digest(writer.bank, was.text) for was, new in changes if was.text != new.text]
-    await memories.remember_erased(db, bank, gone)
 
 
 async def rewrite_beliefs(

@@ -13,6 +13,7 @@ from keepwell.agents.client import bank_path, call
 from keepwell.agents.repository import bank_for
 from keepwell.cli.ingest import named_bank, repository_bank_option
 from keepwell.cli.options import connected, json_option, say, say_json, with_settings
+from keepwell.cli.purge import dry_run_option, say_erased
 from keepwell.exceptions import NotFound
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
@@ -92,12 +93,16 @@ def reject(settings: Settings, digest: str, items: Sequence[int], as_json: bool)
 @digests.command()
 @digest_argument
 @items_option
+@dry_run_option
 @repository_bank_option
 @json_option
 @with_settings
-def undo(settings: Settings, digest: str, items: Sequence[int], as_json: bool) -> None:
+def undo(settings: Settings, digest: str, items: Sequence[int], dry_run: bool, as_json: bool) -> None:
     """Erase what DIGEST added. No later digest keeps its statements."""
-    _report(_call(settings, "POST", digest, "/undo", json={"items": items}), as_json)
+    page = _call(settings, "POST", digest, "/undo", json={"items": items, "dry_run": dry_run})
+    _report(page, as_json)
+    if not as_json:
+        say_erased(page["erased"], dry_run)
 
 
 def _bank(http: httpx2.Client, settings: Settings) -> str:

@@ -18,9 +18,9 @@ from keepwell.cli.options import (
     say_notices,
     with_settings,
 )
+from keepwell.cli.purge import dry_run_option, say_erased
 from keepwell.settings import Settings
 from keepwell.text.decoding import decode
-from keepwell.text.plurals import count
 
 tag_option = click.option("--tag", "tags", multiple=True, help="A tag; may be repeated.")
 budget_option = click.option("--budget", type=click.Choice(["low", "mid", "high"]), help="Default: mid.")
@@ -160,13 +160,11 @@ def revise(settings: Settings, as_json: bool, **request: Any) -> None:
 
 @click.command()
 @click.argument("record", metavar="ID")
+@dry_run_option
 @bank_option
 @json_option
 @with_settings
-def forget(settings: Settings, record: str, as_json: bool) -> None:
+def forget(settings: Settings, record: str, dry_run: bool, as_json: bool) -> None:
     """Erase a record and all that was derived from it."""
-    answer = _ask(settings, "DELETE", f"/memories/{quote(record, safe='')}")
-    if as_json:
-        return say_json(answer)
-    say(f"Erased {count(answer['memories'], 'memory')} and {count(answer['beliefs'], 'belief')}.")
-    return _say_changes(answer)
+    answer = _ask(settings, "DELETE", f"/memories/{quote(record, safe='')}", params={"dry_run": dry_run})
+    return say_json(answer) if as_json else say_erased(answer, dry_run)

@@ -65,8 +65,19 @@ def _say_purged(answer: dict[str, Any], err: bool = False) -> None:
         return say("No memory matches.", err=err)
     for example in answer["examples"]:
         say(f"{example['id']}  {' '.join(example['text'].split())}", dim=True, err=err)
+    return say_erased(answer, answer["dry_run"], err=err)
+
+
+def say_erased(answer: dict[str, Any], dry_run: bool, err: bool = False) -> None:
+    """What any erasure took, or would take."""
     erased = f"{count(answer['memories'], 'memory')} and {count(answer['beliefs'], 'belief')}"
-    return say(f"{'Would erase' if answer['dry_run'] else 'Erased'} {erased}.", err=err)
+    say(f"{'Would erase' if dry_run else 'Erased'} {erased}.", err=err)
+    if answer.get("copies"):
+        say(f"That includes the same words in {', '.join(answer['copies'])}.", err=err)
+    for belief in answer.get("restored", []):
+        say(f"{'Would restore' if dry_run else 'Restored'}: {belief['text']} [{belief['id']}]", err=err)
+    if answer.get("remains_in"):
+        say(f"{answer['note']} See {', '.join(answer['remains_in'])}.", err=err)
 
 
 def _say_scanned(answer: dict[str, Any], err: bool = False) -> None:

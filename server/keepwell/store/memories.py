@@ -81,14 +81,6 @@ async def erase(writer: Writer, memories: Sequence[Memory]) -> None:
     await _unindex(writer, [memory for memory in memories if memory.retired_at is None])
     values = {"bank": writer.bank.id, "ids": [memory.id for memory in memories]}
     await writer.db.run("DELETE FROM memories WHERE bank = :bank AND id = ANY(:ids)", **values)
-    await writer.db.run("DELETE FROM mental_model_versions WHERE bank = :bank AND memories && :ids", **values)
-    await writer.db.run(
-        """DELETE FROM digest_items WHERE bank = :bank AND memory IS NULL AND EXISTS (
-               SELECT FROM unnest(CAST(:texts AS text[])) erased WHERE strpos(erased, text) > 0)""",
-        bank=writer.bank.id,
-        texts=[memory.text for memory in memories],
-    )
-    await writer.db.run("DELETE FROM requests WHERE bank = :bank AND memories && :ids", **values)
 
 
 async def _unindex(writer: Writer, memories: Sequence[Memory]) -> None:
@@ -127,16 +119,3 @@ async def derived_from(db: Session, bank: int, ids: Sequence[int]) -> list[Memor
             ids=ids,
         ),
     )
-
-
-async def remember_erased(db: Session, bank: int, digests: Sequence[bytes]) -> None:
-    await db.run(
-        "INSERT INTO erasures SELECT :bank, unnest(CAST(:digests AS bytea[])) ON CONFLICT DO NOTHING",
-        bank=bank,
-        digests=digests,
-    )
-
-
-async def erased_among(db: Session, bank: int, digests: Sequence[bytes]) -> set[bytes]:
-    sql = "SELECT digest FROM erasures WHERE bank = :bank AND digest = ANY(:digests)"
-    return set(await db.column(sql, bank=bank, digests=digests))

@@ -190,25 +190,3 @@ async def add_history(db: Session, bank: int, changes: Sequence[Change]) -> None
 async def history_of(db: Session, bank: int, observation: int) -> list[Change]:
     sql = f"SELECT {columns(Change, 'h')} FROM history h WHERE bank = :bank AND observation = :id ORDER BY number"
     return await db.all(Change, sql, bank=bank, id=observation)
-
-
-async def scrub_history(db: Session, bank: int, ids: Collection[int], memories: Sequence[int]) -> None:
-    """Take out of these beliefs' histories the wordings and remarks that came with erased memories."""
-    await db.run(
-        """UPDATE history SET remark = NULL, text = CASE WHEN worded_by <> ALL(:memories) THEN text END
-           WHERE bank = :bank AND observation = ANY(:ids) AND (worded_by = ANY(:memories) OR memory = ANY(:memories))""",
-        bank=bank,
-        ids=list(ids),
-        memories=memories,
-    )
-
-
-async def scrub_remarks(db: Session, bank: int, ids: Collection[int], passages: Sequence[str]) -> None:
-    """Drop the callers' remarks on these beliefs that repeat any of these lower-case passages."""
-    await db.run(
-        """UPDATE history SET remark = NULL WHERE bank = :bank AND observation = ANY(:ids) AND remark IS NOT NULL
-           AND EXISTS (SELECT FROM unnest(CAST(:passages AS text[])) passage WHERE strpos(lower(remark), passage) > 0)""",
-        bank=bank,
-        ids=list(ids),
-        passages=passages,
-    )

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from sqlalchemy import Select, Table, any_, literal, select, tuple_
+from sqlalchemy import ColumnElement, Select, Table, any_, literal, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from keepwell.store.database import Database, Session
@@ -24,11 +24,13 @@ async def snapshot(database: Database) -> AsyncIterator[Session]:
         yield db
 
 
-async def pages(db: Session, name: str, bank: int, by: str | None = None) -> AsyncIterator[list[Row]]:
+async def pages(
+    db: Session, name: str, bank: int, by: str | None = None, where: Sequence[ColumnElement[bool]] = ()
+) -> AsyncIterator[list[Row]]:
     """In the order of the table's key, or of the unique column `by`."""
     table = metadata.tables[name]
     order = [table.c[by]] if by else _key(table)
-    query = first = _select(table, bank).order_by(*order).limit(PAGE_SIZE)
+    query = first = _select(table, bank).where(*where).order_by(*order).limit(PAGE_SIZE)
     while page := await _fetch(db, query):
         query = first.where(tuple_(*order) > tuple_(*(literal(page[-1][c.name], c.type) for c in order)))
         yield page
@@ -58,6 +60,12 @@ async def change(db: Session, name: str, bank: int, row: Row, changes: Row) -> N
     table = metadata.tables[name]
     same = [column == row[column.name] for column in _key(table)]
     await db.connection.execute(table.update().where(table.c.bank == bank, *same).values(changes))
+
+
+async def drop(db: Session, name: str, bank: int, row: Row) -> None:
+    table = metadata.tables[name]
+    same = [column == row[column.name] for column in _key(table)]
+    await db.connection.execute(table.delete().where(table.c.bank == bank, *same))
 
 
 async def remove(db: Session, name: str, bank: int, column: str, values: Collection[Any]) -> None:

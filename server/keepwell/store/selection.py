@@ -43,19 +43,6 @@ async def chosen(db: Session, bank: int, selection: Selection) -> list[int]:
     )
 
 
-async def resting_only_on(db: Session, bank: int, ids: list[int]) -> int:
-    """How many beliefs would be left without evidence if these memories went."""
-    count: int = await db.value(
-        """SELECT count(*) FROM (
-               SELECT FROM evidence LEFT JOIN unnest(CAST(:ids AS bigint[])) gone ON gone = memory
-               WHERE bank = :bank GROUP BY observation
-               HAVING bool_or(gone IS NOT NULL) AND bool_and(gone IS NOT NULL OR echo)) beliefs""",
-        bank=bank,
-        ids=ids,
-    )
-    return count
-
-
 async def between(db: Session, bank: int, after: int, stop: int, limit: int) -> list[Memory]:
     """In the order of their ids, which keeps a document together."""
     return await db.all(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from keepwell.text.passages import PASSAGE_SIZE, outside_fences, passage_spans, size
 from keepwell.text.sentences import trim
 
+HEADING_SEPARATOR = " > "
 _LONGEST_TITLE = 120
 # Headings ride on the passage below them only while they leave it most of the room.
 _LONGEST_LEAD = 400
@@ -47,17 +48,22 @@ def document_passages(text: str) -> Iterator[Passage]:
             start = end
 
 
+def titles_in(text: str) -> list[str]:
+    """Its headings, as the passages below them carry them."""
+    return [_title(heading["title"] or heading["underlined"]) for heading in _headings(text)]
+
+
 def _sections(text: str) -> Iterator[tuple[int, int, str | None]]:
     """The start and end of the text below each heading, and the path of headings down to it."""
     titles: dict[int, str] = {}
     body = 0
     for heading in _headings(text):
-        yield body, heading.start(), " > ".join(titles.values()) or None
+        yield body, heading.start(), HEADING_SEPARATOR.join(titles.values()) or None
         level = len(heading["hashes"]) if heading["hashes"] else "=-".index(heading["rule"][0]) + 1
         titles = {above: title for above, title in titles.items() if above < level}
         titles[level] = _title(heading["title"] or heading["underlined"])
         body = heading.end()
-    yield body, len(text), " > ".join(titles.values()) or None
+    yield body, len(text), HEADING_SEPARATOR.join(titles.values()) or None
 
 
 def _headings(text: str) -> list[re.Match[str]]:

@@ -7,6 +7,9 @@ from keepwell.text.lexicon import AUXILIARIES, CONJUNCTIONS, DETERMINERS, PREPOS
 
 Span = tuple[int, int]
 
+# What stands where words were erased.
+GAP = "[forgotten]"
+
 _NEVER_FINAL = word_set("mr mrs ms mx dr prof st mt rev capt sgt lt vs cf viz e.g i.e a.k.a approx incl esp")
 _SOMETIMES_FINAL = word_set("""
     etc inc ltd co corp jr sr dept est ave blvd rd al ph.d no nos fig vol ch sec p pp ver ext min max avg
@@ -29,8 +32,9 @@ _INITIALS = re.compile(r"(?:[^\W\d]\.)+[^\W\d]|[^\W\da-z]")
 
 
 def sentence_spans(text: str) -> list[Span]:
-    """The start and end of each sentence, without surrounding space or a list item's bullet."""
-    spans = (trim(text, *span) for run in _runs(text) for span in _sentences(text, *run))
+    """The start and end of each sentence, without surrounding space, a list item's bullet or a gap."""
+    runs = (part for run in _runs(text) for part in _between_gaps(text, *run))
+    spans = (trim(text, *span) for run in runs for span in _sentences(text, *run))
     return [(start, end) for start, end in spans if start < end]
 
 
@@ -55,6 +59,12 @@ def _runs(text: str) -> list[Span]:
             runs.append((line.start() + marker.end(), line.end()))
         previous = line[0].rstrip()
     return runs
+
+
+def _between_gaps(text: str, start: int, end: int) -> Iterator[Span]:
+    for part in text[start:end].split(GAP):
+        yield start, start + len(part)
+        start += len(part) + len(GAP)
 
 
 def _wraps(line: str, following: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from keepwell.bank.forgotten import erasure_digest, forgotten_among
+from keepwell.bank.forgotten import Arriving, erasure_digest, forgotten_among, forgotten_in, places_of
 from keepwell.bank.services import Services
 from keepwell.beliefs.judge import Verdict
 from keepwell.beliefs.standing import is_users_word
@@ -14,6 +14,7 @@ from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.records import Bank, Memory
 from keepwell.text.conversation import speaker_prefix
+from keepwell.text.erasing import Finder, says_nothing
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.split import split
 from keepwell.upkeep.digest_reading import Statement
@@ -45,16 +46,21 @@ def _refusal(text: str) -> str:
 
 
 async def not_erased(db: Session, bank: Bank, statements: Sequence[Statement]) -> list[Statement]:
-    """Those that were not refused before, or forgotten by themselves or with their turn."""
+    """Those that were not refused before or forgotten with their turn, less any forgotten sentence."""
 
     def traces(statement: Statement) -> set[str]:
         pieces = [piece.text for piece in split(statement.within or "")]
         holding = [text for text in pieces if _holds(text, statement.words)]
-        return {_refusal(statement.text), statement.text, statement.words, *holding}
+        return {_refusal(statement.text), statement.words, *holding}
 
     wanted = [traces(statement) for statement in statements]
     erased = await forgotten_among(db, bank, [trace for found in wanted for trace in found])
-    return [s for s, found in zip(statements, wanted, strict=True) if erased.isdisjoint(found)]
+    allowed = [s for s, found in zip(statements, wanted, strict=True) if erased.isdisjoint(found)]
+    forgotten = await forgotten_in(
+        db, bank, [Arriving([s.text], places_of(s.said_at, None, None)) for s in allowed]
+    )
+    cut = [replace(s, words=Finder(found).cut(s.words)) for s, found in zip(allowed, forgotten, strict=True)]
+    return [statement for statement in cut if not says_nothing(statement.words)]
 
 
 async def news_among(services: Services, bank: Bank, statements: Sequence[Statement]) -> list[Statement]:

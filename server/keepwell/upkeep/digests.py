@@ -12,11 +12,12 @@ from keepwell.bank.answers import Answer
 from keepwell.bank.arguments import MAX_ITEMS, Arguments, Label
 from keepwell.bank.banks import require
 from keepwell.bank.defense import Screen
-from keepwell.bank.erasure import erase
+from keepwell.bank.erasure import DryRun, Forgotten, erasing
+from keepwell.bank.erasure_plan import Target
 from keepwell.bank.ids import number_of, public_id
 from keepwell.bank.services import Services
 from keepwell.exceptions import Conflict, InvalidInput, NotFound
-from keepwell.store import banks, digests, marks, memories
+from keepwell.store import banks, digests, erasures, marks, memories
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.digests import Digest, DigestItem, DigestStatus, Source
@@ -60,6 +61,10 @@ class ItemsRequest(Arguments):
     items: list[int] = Field([], description="Positions on the digest's page. Default: all.")
 
 
+class UndoRequest(ItemsRequest, DryRun):
+    pass
+
+
 class Ingested(Answer):
     considered: int
     kept: int
@@ -90,6 +95,10 @@ class DigestSummary(Answer):
 
 class DigestPage(DigestSummary):
     items: list[ItemRecord]
+
+
+class Undone(DigestPage):
+    erased: Forgotten
 
 
 async def run_daily(services: Services, bank_name: str) -> int:
@@ -199,30 +208,40 @@ async def reject(services: Services, name: str, digest_id: str, positions: Seque
     return await show(services, name, digest_id)
 
 
-async def undo(services: Services, name: str, digest_id: str, positions: Sequence[int] = ()) -> DigestPage:
+async def undo(
+    services: Services, name: str, digest_id: str, positions: Sequence[int] = (), *, dry_run: bool = False
+) -> Undone:
     """Erase the memories that a digest added, or some of them, for good. What they superseded holds again."""
-    async with services.writing(name, "undo digest") as writer:
-        digest = await _find(writer.db, writer.bank, digest_id, "applied")
-        added = [item.memory for item in await _refuse(writer, digest, positions, "undone") if item.memory]
-        await erase(services, writer, await memories.get(writer.db, writer.bank.id, added), [])
-    return await show(services, name, digest_id)
+    async with erasing(services, name, "undo digest", dry_run=dry_run) as eraser:
+        db, bank = eraser.db, eraser.bank
+        digest = await _find(db, bank, digest_id, "applied")
+        added = [item.memory for item in await _chosen(db, bank, digest, positions) if item.memory]
+        if eraser.writer:
+            await _refuse(eraser.writer, digest, positions, "undone")
+        target = Target(await memories.get(db, bank.id, added))
+        erased = await eraser.erase(target, public_id(bank, "dig", digest.id))
+    return Undone(**dict(await show(services, name, digest_id)), erased=erased)
 
 
-async def _refuse(
-    writer: Writer, digest: Digest, positions: Sequence[int], emptied: DigestStatus
-) -> list[DigestItem]:
+async def _chosen(db: Session, bank: Bank, digest: Digest, positions: Sequence[int]) -> list[DigestItem]:
+    """The items at these positions, or all."""
+    items = await digests.items(db, bank.id, digest.id)
+    unknown = set(positions) - {item.position for item in items}
+    if unknown:
+        digest_id = public_id(bank, "dig", digest.id)
+        raise NotFound(f"Digest {digest_id} has no item {min(unknown)}. Show it to see their positions.")
+    return [item for item in items if not positions or item.position in positions]
+
+
+async def _refuse(writer: Writer, digest: Digest, positions: Sequence[int], emptied: DigestStatus) -> None:
     """Take these items, or all, off the page, and keep later digests from bringing them back."""
     db, bank = writer.db, writer.bank
     writer.subject = public_id(bank, "dig", digest.id)
-    items = await digests.items(db, bank.id, digest.id)
-    if unknown := set(positions) - {item.position for item in items}:
-        raise NotFound(f"Digest {writer.subject} has no item {min(unknown)}. Show it to see their positions.")
-    refused = [item for item in items if not positions or item.position in positions]
-    await memories.remember_erased(db, bank.id, [refusal_digest(bank, item.text) for item in refused])
+    refused = await _chosen(db, bank, digest, positions)
+    await erasures.add(db, bank.id, [refusal_digest(bank, item.text) for item in refused])
     await digests.drop_items(db, bank.id, digest.id, [item.position for item in refused])
-    if len(refused) == len(items):
+    if not await digests.items(db, bank.id, digest.id):
         await digests.save(db, bank.id, replace(digest, status=emptied))
-    return refused
 
 
 async def _find(db: Session, bank: Bank, digest_id: str, status: DigestStatus | None = None) -> Digest:

@@ -7,20 +7,15 @@ from pydantic import Field, model_validator
 
 from keepwell.bank.answers import Cited
 from keepwell.bank.arguments import Arguments, Label, Tags, Timestamp
-from keepwell.bank.banks import require
-from keepwell.bank.forget import forget_memories
+from keepwell.bank.erasure import erasing
+from keepwell.bank.erasure_plan import Target
 from keepwell.bank.ids import public_id
 from keepwell.bank.services import Services
-from keepwell.store import memories, rows, selection
-from keepwell.store.banks import Writer
-from keepwell.store.database import Session
+from keepwell.store import memories, selection
 from keepwell.store.filters import Filter
-from keepwell.store.records import Bank
 from keepwell.store.selection import Selection
-from keepwell.text.plurals import count
 from keepwell.vocabulary import Origin
 
-BATCH = 500
 EXAMPLES = 10
 EXAMPLE_LENGTH = 120
 
@@ -68,34 +63,24 @@ class Purged:
     memories: int  # with those inferred from them
     beliefs: int  # that rest on nothing else
     examples: list[Cited]  # of a dry run only
+    restored: list[Cited]
+    remains_in: list[str]
+    note: str | None
 
 
 async def purge(services: Services, name: str, request: PurgeRequest) -> Purged:
     services.caller.require("admin", name)
-    if request.dry_run:
-        async with rows.snapshot(services.database) as db:
-            return await _rehearse(db, await require(services, db, name), request)
-    async with services.writing(name, "purge") as writer:
-        purged = await _erase(services, writer, await _chosen(writer.db, writer.bank, request))
-        writer.subject, writer.changes_evidence = count(purged.memories, "memory"), bool(purged.memories)
-    return purged
-
-
-async def _chosen(db: Session, bank: Bank, request: PurgeRequest) -> list[int]:
-    ids = await selection.chosen(db, bank.id, request.selection())
-    return sorted({*ids, *(memory.id for memory in await memories.derived_from(db, bank.id, ids))})
-
-
-async def _rehearse(db: Session, bank: Bank, request: PurgeRequest) -> Purged:
-    ids = await _chosen(db, bank, request)
-    spread = await memories.get(db, bank.id, ids[:: max(1, len(ids) // EXAMPLES)][:EXAMPLES])
-    examples = [Cited(id=public_id(bank, "mem", m.id), text=m.text[:EXAMPLE_LENGTH]) for m in spread]
-    return Purged(True, len(ids), await selection.resting_only_on(db, bank.id, ids), examples)
-
-
-async def _erase(services: Services, writer: Writer, ids: list[int]) -> Purged:
-    beliefs = 0
-    for start in range(0, len(ids), BATCH):
-        if left := await memories.get(writer.db, writer.bank.id, ids[start : start + BATCH]):
-            beliefs += (await forget_memories(services, writer, left)).beliefs
-    return Purged(False, len(ids), beliefs, [])
+    async with erasing(services, name, "purge", dry_run=request.dry_run) as eraser:
+        db, bank = eraser.db, eraser.bank
+        chosen = await memories.get(db, bank.id, await selection.chosen(db, bank.id, request.selection()))
+        erased = await eraser.erase(Target(chosen))
+    spread = chosen[:: max(1, len(chosen) // EXAMPLES)][:EXAMPLES] if request.dry_run else []
+    return Purged(
+        dry_run=request.dry_run,
+        memories=erased.memories,
+        beliefs=erased.beliefs,
+        examples=[Cited(id=public_id(bank, "mem", m.id), text=m.text[:EXAMPLE_LENGTH]) for m in spread],
+        restored=erased.restored,
+        remains_in=erased.remains_in,
+        note=erased.note,
+    )

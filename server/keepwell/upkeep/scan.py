@@ -13,12 +13,13 @@ from pydantic import Field
 from keepwell.bank.arguments import Arguments
 from keepwell.bank.banks import require
 from keepwell.bank.defense import CLEAN_MARK, Screen
+from keepwell.bank.forgotten import erasure_digest
 from keepwell.bank.ids import public_id
 from keepwell.bank.masking import Mask
 from keepwell.bank.policy import policy_of
 from keepwell.bank.rewriting import rewrite_beliefs, rewrite_memories
 from keepwell.bank.services import Services
-from keepwell.store import banks, documents, marks, rows, selection
+from keepwell.store import banks, documents, erasures, marks, rows, selection
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session, row_of
 from keepwell.store.outages import DatabaseDown
@@ -122,6 +123,10 @@ class _Search:
         await banks.update(self._db, replace(self._bank, **self._profile))
         for start in range(0, len(self._memories), PAGE):
             await rewrite_memories(writer, self._memories[start : start + PAGE])
+        unmasked = [
+            erasure_digest(writer.bank, old.text) for old, new in self._memories if new.text != old.text
+        ]
+        await erasures.add(self._db, self._bank.id, unmasked)
         reworded = {row["id"] for table, row, _ in self._rows if table == "observations"}
         edited = [new for old, new in self._memories if new.text != old.text]
         await rewrite_beliefs(services, writer, self._evidence, reworded, edited)

@@ -102,3 +102,13 @@ async def test_a_mental_model_is_redefined_only_after_asking(visitor, bank):
     await visitor.post("mental-models", **form, confirmed="true")
     await visitor.post("mental-models", name="Owners", source_query="Who owns what?")
     assert sorted(await questions()) == ["Who is late?", "Who owns what?"]
+
+
+async def test_forget_says_which_belief_will_return_and_what_else_loses_the_words(visitor, bank):
+    old = await bank.note("Invoices are sent in euros.")
+    new = await bank.note("Billing moved to dollars in May.", replaces=[old])
+    repeat = await bank.note("Billing moved to dollars in May. Lunch is at noon.")
+    asking = words(await visitor.get("forget", id=new))
+    assert "This belief will hold again: Invoices are sent in euros." in asking
+    assert f"The same words also go from {repeat}" in asking
+    assert (await bank.statuses())["Invoices are sent in euros."] == "superseded"

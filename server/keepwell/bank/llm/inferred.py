@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from keepwell.bank import indexing
-from keepwell.bank.forgotten import forgotten_among
+from keepwell.bank.forgotten import Arriving, forgotten_in
 from keepwell.store import memories, vectors
 from keepwell.store.banks import Writer
 from keepwell.store.records import Memory, memory_id
@@ -15,7 +15,7 @@ CONCLUSION = "concluded_from"  # in a conclusion's metadata: the ids that it cit
 
 
 async def was_forgotten(writer: Writer, text: str) -> bool:
-    return bool(await forgotten_among(writer.db, writer.bank, [text]))
+    return any(await forgotten_in(writer.db, writer.bank, [Arriving([text])]))
 
 
 async def store_inferred(

@@ -1,12 +1,16 @@
 """The state of one export's way into a bank: where each of its records has gone."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from keepwell.bank.edits import Cut
+from keepwell.bank.forgotten import Arriving, forgotten_in
 from keepwell.bank.ids import ID, parse_id, public_id
 from keepwell.bank.masking import Mask
 from keepwell.bank.services import Services
 from keepwell.store.banks import Writer
+from keepwell.text.erasing import Finder
 from keepwell.upkeep.transfer.reader import Survey
 from keepwell.upkeep.transfer.report import Report
 
@@ -25,6 +29,14 @@ class Arrival:
     memories: dict[int, int] = field(default_factory=dict)
     known: set[int] = field(default_factory=set)  # memories that the bank had already
     left_out: set[int] = field(default_factory=set)  # memories whose words must not come in by any way
+    cuts: dict[int, Cut] = field(
+        default_factory=dict
+    )  # those of them that came in without a forgotten sentence
+
+    async def forgotten_in(self, texts: Iterable[str | None]) -> Finder:
+        """Finds the sentences in these texts that the bank has forgotten."""
+        [found] = await forgotten_in(self.writer.db, self.writer.bank, [Arriving(list(filter(None, texts)))])
+        return Finder(found)
 
     def number(self, number: int) -> int:
         """A record's number here, given out when it is first named."""

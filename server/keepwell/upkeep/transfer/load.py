@@ -99,7 +99,7 @@ async def _load(arrival: Arrival, file: IO[bytes], what: str, progress: Progress
         fmt.DirectiveRecord: partial(load_guidance.directives, arrival),
         fmt.DigestRecord: partial(load_guidance.digests, arrival),
         fmt.BookmarkRecord: partial(load_guidance.bookmarks, arrival),
-        fmt.ErasureRecord: partial(load_guidance.erasures, arrival),
+        fmt.ErasureRecord: partial(load_guidance.erased_hashes, arrival),
     }
     done = 0
     for batch in _batches(read(file, what, fmt.Ids())):

@@ -11,6 +11,8 @@ from keepwell.beliefs.keys import lookup_keys
 from keepwell.store import observations, rows, transfer
 from keepwell.store.database import row_of
 from keepwell.store.records import Change, Observation, Rivalry, Support
+from keepwell.text.erasing import Finder
+from keepwell.text.sentences import GAP
 from keepwell.upkeep.transfer import format as fmt
 from keepwell.upkeep.transfer.arrival import Arrival
 from keepwell.vocabulary import Vector
@@ -41,7 +43,8 @@ class BeliefLoader:
 
     async def beliefs(self, records: Sequence[fmt.BeliefRecord]) -> None:
         new = []
-        for incoming in map(self._incoming, records):
+        forgotten = await self._arrival.forgotten_in(text for record in records for text in _texts_of(record))
+        for incoming in (self._incoming(_without(record, forgotten)) for record in records):
             fresh = [support for support in incoming.evidence if support.memory not in self._arrival.known]
             if twin := await self._twin(incoming):
                 self._claim(incoming, twin)
@@ -56,6 +59,7 @@ class BeliefLoader:
 
     async def rivalries(self, records: Sequence[fmt.RivalryRecord]) -> None:
         saved = []
+        forgotten = await self._arrival.forgotten_in(record.reason for record in records)
         for record in records:
             earlier, later = self._here.get(record.earlier), self._here.get(record.later)
             changed = self._changed & {earlier, later}
@@ -63,7 +67,7 @@ class BeliefLoader:
                 self._unsettled |= changed
             elif changed and earlier != later:
                 memories = self._memories.get(record.earlier, []) + self._memories.get(record.later, [])
-                reason = self._arrival.mask.text(record.reason, "reason", memories)
+                reason = self._arrival.mask.text(forgotten.cut(record.reason), "reason", memories)
                 saved.append(Rivalry(earlier, later, record.verdict, reason, record.overruled_at))
         await observations.save_rivalries(self._db, self._bank, saved)
 
@@ -78,9 +82,11 @@ class BeliefLoader:
     def _incoming(self, record: fmt.BeliefRecord) -> Incoming:
         mask, evidence, wordings = self._arrival.mask, [], {}
         for quote in record.evidence:
-            if quote.memory not in self._arrival.left_out and (
-                kept := mask.support(Support(0, **dict(quote)))
-            ):
+            kept = mask.support(Support(0, **dict(quote)))
+            if kept and quote.memory in self._arrival.left_out:
+                made = self._arrival.cuts.get(quote.memory)
+                kept = made.moved(kept) if made else None
+            if kept and kept.wording != GAP:
                 evidence.append(kept)
                 wordings[quote.wording] = kept.wording
         if edited := [quote.memory for quote in record.evidence if quote.memory in mask.edits]:
@@ -220,6 +226,33 @@ class BeliefLoader:
             memory=arrival.memory(event.memory),
             other=event.other and arrival.number(event.other),
         )
+
+
+def _texts_of(record: fmt.BeliefRecord) -> set[str | None]:
+    history = {text for event in record.history for text in (event.text, event.reason, event.remark)}
+    return {record.text, *(quote.wording for quote in record.evidence), *history}
+
+
+def _without(record: fmt.BeliefRecord, forgotten: Finder) -> fmt.BeliefRecord:
+    """A forgotten sentence can be in a remark, or in a wording that carries its heading or its neighbour."""
+    if not forgotten.found_in(*_texts_of(record), anywhere=True):
+        return record
+    evidence = [
+        quote.model_copy(update={"wording": forgotten.cut(quote.wording)}) for quote in record.evidence
+    ]
+    history = [
+        event.model_copy(
+            update={
+                "text": event.text and forgotten.cut(event.text),
+                "reason": forgotten.cut(event.reason, anywhere=True),
+                "remark": event.remark and forgotten.cut(event.remark, anywhere=True),
+            }
+        )
+        for event in record.history
+    ]
+    return record.model_copy(
+        update={"text": forgotten.cut(record.text), "evidence": evidence, "history": history}
+    )
 
 
 def _later(one: datetime | None, other: datetime | None) -> datetime | None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from keepwell.bank.forgotten import INHERITED_KEYS, forgotten_among
-from keepwell.store import marks, memories, rows
+from keepwell.bank.forgotten import INHERITED_KEYS
+from keepwell.store import erasures, marks, rows
 from keepwell.store.rows import Row
+from keepwell.text.erasing import says_nothing
 from keepwell.upkeep.digests import DAILY_MARK
 from keepwell.upkeep.transfer import format as fmt
 from keepwell.upkeep.transfer.arrival import Arrival
@@ -28,7 +29,12 @@ async def mental_models(arrival: Arrival, records: Sequence[fmt.ModelRecord]) ->
             "tags": screen.tags(record.tags),
         }
         own.append(model)
-        kept = [version for version in record.versions if arrival.left_out.isdisjoint(version.memories)]
+        forgotten = await arrival.forgotten_in(version.text for version in record.versions)
+        kept = [
+            version
+            for version in record.versions
+            if arrival.left_out.isdisjoint(version.memories) and not forgotten.found_in(version.text)
+        ]
         await rows.add(db, "mental_models", bank, [model])
         await rows.add(db, "mental_model_versions", bank, [_version(arrival, model["id"], v) for v in kept])
         arrival.report.mental_models += 1
@@ -73,11 +79,14 @@ async def digests(arrival: Arrival, records: Sequence[fmt.DigestRecord]) -> None
         if any(row["day"] == record.day for row in own[record.created_at]):
             continue
         number = arrival.number(record.id)
-        forgotten = await forgotten_among(db, bank, [item.text for item in record.items])
+        forgotten = await arrival.forgotten_in(item.text for item in record.items)
+        # An item stays with its memory, even where that came in without a sentence.
+        missing = arrival.left_out - arrival.cuts.keys()
+        cut = [item.model_copy(update={"text": forgotten.cut(item.text)}) for item in record.items]
         items = [
             _item(arrival, number, item)
-            for item in record.items
-            if item.text not in forgotten and arrival.left_out.isdisjoint((item.memory, item.taken_from))
+            for item in cut
+            if not says_nothing(item.text) and missing.isdisjoint((item.memory, item.taken_from))
         ]
         digest = record.model_dump(exclude={"items"}) | {"id": number}
         await rows.add(db, "digests", bank.id, [digest])
@@ -104,6 +113,6 @@ async def bookmarks(arrival: Arrival, records: Sequence[fmt.BookmarkRecord]) -> 
     await marks.save(db, bank, {name: value for name, value in given.items() if name not in own})
 
 
-async def erasures(arrival: Arrival, records: Sequence[fmt.ErasureRecord]) -> None:
+async def erased_hashes(arrival: Arrival, records: Sequence[fmt.ErasureRecord]) -> None:
     hashes = [bytes.fromhex(record.hash) for record in records]
-    await memories.remember_erased(arrival.writer.db, arrival.writer.bank.id, hashes)
+    await erasures.add(arrival.writer.db, arrival.writer.bank.id, hashes)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from itertools import count
 
 from keepwell.bank import indexing
-from keepwell.bank.forgotten import forgotten_among
+from keepwell.bank.edits import Cut, cut, texts_of
+from keepwell.bank.forgotten import Arriving, forgotten_in, places_of
 from keepwell.bank.ids import parse_id, public_id
 from keepwell.bank.intake import next_version
 from keepwell.exceptions import InvalidInput
@@ -46,7 +47,8 @@ class MemoryLoader:
         await rows.remove(db, "links", bank, "source", [m.id for _, m in stored])  # the file has its own
         await rows.add(db, "extractions", bank, [{"memory": m.id} for r, m in stored if r.extracted])
         await indexing.queue(self._writer, "embed", [memory for _, memory in stored])
-        await indexing.queue(self._writer, "judge", [memory for record, memory in stored if record.unjudged])
+        unjudged = [memory for record, memory in stored if record.unjudged or record.id in self._arrival.cuts]
+        await indexing.queue(self._writer, "judge", unjudged)
         self._arrival.memories |= {record.id: memory.id for record, memory in stored}
         self._arrival.report.memories += len(stored)
 
@@ -59,29 +61,52 @@ class MemoryLoader:
             await memories.link(self._writer.db, self._writer.bank.id, kind, linked)
 
     async def _new_among(self, given: list[Memory], masked: list[Memory]) -> dict[int, Memory]:
-        """Those that the bank neither has nor has forgotten."""
+        """Those that the bank does not have, less what it has forgotten."""
         arrival, db, bank = self._arrival, self._writer.db, self._writer.bank
         if arrival.exact:
             return {memory.id: memory for memory in masked}
-        forgotten = await forgotten_among(db, bank, [memory.text for memory in given + masked])
+        cuts = await self._without_forgotten(masked)
         # Copies keep both times, to the microsecond.
         candidates = defaultdict(list)
-        for own in await transfer.lookalikes(db, bank.id, given + masked, self._first_serial):
+        wanted = [*given, *masked, *(each.after for each in cuts.values())]
+        for own in await transfer.lookalikes(db, bank.id, wanted, self._first_serial):
             for key in (own.text, own.id):
                 candidates[own.said_at, own.stored_at, key].append(own)
         new = {}
         for raw, memory in zip(given, masked, strict=True):
-            keys = [(memory.said_at, memory.stored_at, key) for key in (memory.text, raw.text, memory.id)]
-            twins = (own for key in keys for own in candidates[key] if own.id not in self._matched)
+            made = cuts.get(memory.id)
+            after = made.after if made else memory
+            keys = [
+                (memory.said_at, memory.stored_at, key)
+                for key in (memory.text, raw.text, after.text, memory.id)
+            ]
+            twin = next((own for key in keys for own in candidates[key] if own.id not in self._matched), None)
             sources = arrival.file.derived_from.get(memory.id, ())
-            if twin := next(twins, None):
+            if twin:
                 self._recognize(memory, twin, edited=twin.text not in (raw.text, memory.text))
-            elif forgotten & {raw.text, memory.text} or arrival.left_out.intersection(sources):
+            elif (made and made.leaves_nothing) or arrival.left_out.intersection(sources):
                 arrival.left_out.add(memory.id)
                 arrival.report.forgotten += 1
             else:
-                new[memory.id] = memory
+                new[memory.id] = after
+                if made and made.edit.spans:
+                    arrival.cuts[memory.id] = made
+                    arrival.left_out.add(memory.id)
+                    arrival.report.forgotten += 1
         return new
+
+    async def _without_forgotten(self, batch: list[Memory]) -> dict[int, Cut]:
+        """For those that hold a forgotten sentence."""
+        arriving = []
+        for memory in batch:
+            name = self._listed[memory.document].name if memory.document else None
+            arriving.append(Arriving(texts_of(memory), places_of(memory.said_at, name, memory.speaker)))
+        forgotten = await forgotten_in(self._writer.db, self._writer.bank, arriving)
+        return {
+            memory.id: cut(memory, found, found)
+            for memory, found in zip(batch, forgotten, strict=True)
+            if found
+        }
 
     def _recognize(self, memory: Memory, twin: Memory, edited: bool) -> None:
         arrival = self._arrival

@@ -9,8 +9,7 @@ from pathlib import Path
 from keepwell.bank import indexing
 from keepwell.bank.arguments import MAX_REQUEST_BYTES
 from keepwell.bank.defense import Screen
-from keepwell.bank.forgotten import forgotten_among
-from keepwell.bank.intake import Item, Split, split_items, take_in
+from keepwell.bank.intake import Item, Split, split_items, take_in, without_forgotten
 from keepwell.bank.services import Services
 from keepwell.exceptions import InvalidInput, TooLarge
 from keepwell.store import documents
@@ -81,7 +80,7 @@ async def import_notes(
             names = await identity.changed(writer, [note.item for note in batch])
             changed = [note for note in batch if note.name in names]
             report.unchanged += len(batch) - len(changed)
-            await _store(services, writer, await _pieces(writer, screen, changed, report), report)
+            await _store(services, writer, await _pieces(screen, changed), report)
             done += len(batch)
             progress(done, total)
         report.notes += [remark for reading in readings for remark in reading.remarks]
@@ -129,19 +128,12 @@ def _batches(notes: Iterable[Note]) -> Iterator[list[Note]]:
         yield batch
 
 
-async def _pieces(writer: Writer, screen: Screen, notes: list[Note], report: Report) -> list[Split]:
+async def _pieces(screen: Screen, notes: list[Note]) -> list[Split]:
     splits = await split_items([_screened(screen, note) for note in notes])
-    texts = [piece.text for _, pieces in splits for piece in pieces]
-    forgotten = await forgotten_among(writer.db, writer.bank, texts)
-    report.forgotten += sum(text in forgotten for text in texts)
-    kept = (
-        (
-            item,
-            [replace(piece, role=piece.role or note.role) for piece in pieces if piece.text not in forgotten],
-        )
+    return [
+        (item, [replace(piece, role=piece.role or note.role) for piece in pieces])
         for note, (item, pieces) in zip(notes, splits, strict=True)
-    )
-    return [(item, pieces) for item, pieces in kept if pieces]
+    ]
 
 
 def _screened(screen: Screen, note: Note) -> Item:
@@ -152,6 +144,7 @@ def _screened(screen: Screen, note: Note) -> Item:
 
 
 async def _store(services: Services, writer: Writer, splits: list[Split], report: Report) -> None:
+    splits, forgotten = await without_forgotten(writer, splits, "imported")
     known = await documents.named(writer.db, writer.bank.id, [item.document_id or "" for item, _ in splits])
     intake = await take_in(writer, splits, known, "", "imported")
     new = intake.memories
@@ -163,3 +156,4 @@ async def _store(services: Services, writer: Writer, splits: list[Split], report
     for document in intake.replaced:
         report.note_replaced(document)
     report.documents += len(splits) - len(intake.replaced)
+    report.forgotten += forgotten

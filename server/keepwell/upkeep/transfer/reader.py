@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
@@ -208,7 +208,7 @@ class _Checker:
     def _check_belief(self, belief: fmt.BeliefRecord) -> None:
         self._claim(belief.id, belief)
         self._need_memories(quote.memory for quote in belief.evidence)
-        _need_distinct([quote.memory for quote in belief.evidence], "evidence")
+        _need_distinct([(quote.memory, quote.start) for quote in belief.evidence], "evidence")
         if not all(quote.start <= quote.stop <= self._lengths[quote.memory] for quote in belief.evidence):
             raise ValueError("a quote lies outside its memory's text")
 
@@ -227,6 +227,6 @@ def _check_bank(bank: fmt.BankRecord) -> None:
     scanner_for(policy)
 
 
-def _need_distinct(numbers: list[int], field: str) -> None:
-    if len(set(numbers)) < len(numbers):
+def _need_distinct(keys: Sequence[Hashable], field: str) -> None:
+    if len(set(keys)) < len(keys):
         raise ValueError(f"`{field}` has an entry twice")

@@ -31,7 +31,7 @@ class Report:
     replaced: int = 0  # documents that got a new version
     replaced_documents: list[str] = field(default_factory=list)  # their names
     unchanged: int = 0  # memories of an export, or notes, that the bank already had
-    forgotten: int = 0  # memories left out because their text had been erased
+    forgotten: int = 0  # memories left out, whole or in part, because their words had been erased
     redacted: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 

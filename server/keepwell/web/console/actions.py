@@ -65,7 +65,9 @@ async def _ask(visit: Visit, form: ForgetForm) -> Response:
     page = await read(visit.services, visit.bank.name, ReadRequest(id=form.id, max_tokens=PREVIEW_TOKENS))
     if page.record["type"] == "entity":
         raise InvalidInput("An entity goes with the last memory that names it. Forget those instead.")
-    return visit.page("forget", record=page.record, back=within_console(form.back, bank_url(visit.bank.name)))
+    plan = await forget(visit.services, visit.bank.name, form, dry_run=True)
+    back = within_console(form.back, bank_url(visit.bank.name))
+    return visit.page("forget", record=page.record, plan=plan, back=back)
 
 
 @pages.in_bank("POST", "forget")
@@ -80,6 +82,7 @@ async def forget_record(visit: Visit) -> Response:
         if gone.memories or gone.beliefs
         else None,
         f"Now restored: {count(len(gone.restored), 'belief')}." if gone.restored else None,
+        gone.note,
     )
     # A record's page may have gone with it.
     back = None if ID.search(_path(form.back)) else form.back

@@ -95,6 +95,6 @@ async def decide_digest(visit: Visit) -> Response:
         await digests.reject(services, name, visit.record, positions)
         notice = "Rejected. No later digest will bring it back."
     else:
-        await digests.undo(services, name, visit.record, positions)
-        notice = "Undone. What it had superseded holds again."
+        undone = await digests.undo(services, name, visit.record, positions)
+        notice = f"Undone. What it had superseded holds again. {undone.erased.note or ''}".strip()
     return redirect(visit.request, within_console(form.back, bank_url(name, "review")), notice)

@@ -5,7 +5,7 @@ from typing import Any
 from keepwell.bank.arguments import Arguments
 from keepwell.store.digests import DigestStatus
 from keepwell.upkeep import digests
-from keepwell.upkeep.digests import IngestRequest, ItemsRequest
+from keepwell.upkeep.digests import IngestRequest, ItemsRequest, UndoRequest
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -61,7 +61,9 @@ async def reject_digest(call: Call, request: ItemsRequest) -> Any:
     return await digests.reject(call.services, call.bank, call.path["id"], request.items)
 
 
-@endpoints.on("POST", BANK + "/digests/{id}/undo", ItemsRequest)
-async def undo_digest(call: Call, request: ItemsRequest) -> Any:
+@endpoints.on("POST", BANK + "/digests/{id}/undo", UndoRequest)
+async def undo_digest(call: Call, request: UndoRequest) -> Any:
     """Erase the memories that a digest added, or some of them."""
-    return await digests.undo(call.services, call.bank, call.path["id"], request.items)
+    return await digests.undo(
+        call.services, call.bank, call.path["id"], request.items, dry_run=request.dry_run
+    )

@@ -5,6 +5,7 @@ from typing import Any
 
 from keepwell.bank import documents
 from keepwell.bank.arguments import Arguments
+from keepwell.bank.erasure import DryRun
 from keepwell.store.documents import text_of
 from keepwell.text.plurals import count
 from keepwell.web.requests import Paging, page
@@ -53,13 +54,16 @@ async def get_document(call: Call, _: Arguments) -> Any:
     }
 
 
-@endpoints.on("DELETE", DOCUMENT)
-async def delete_document(call: Call, _: Arguments) -> Any:
+@endpoints.on("DELETE", DOCUMENT, DryRun)
+async def delete_document(call: Call, query: DryRun) -> Any:
     """Erase every version of a document, and what was derived from it."""
-    forgotten = await documents.forget_document(call.services, call.bank, call.path["id"])
+    forgotten = await documents.forget_document(
+        call.services, call.bank, call.path["id"], dry_run=query.dry_run
+    )
+    verb = "Would erase" if query.dry_run else "Erased"
     return forgotten.compact() | {
         "success": True,
-        "message": f"Erased the document and its {count(forgotten.memories, 'memory')}.",
+        "message": f"{verb} the document and its {count(forgotten.memories, 'memory')}.",
         "document_id": call.path["id"],
         "memory_units_deleted": forgotten.memories,
     }

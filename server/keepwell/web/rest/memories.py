@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from keepwell.bank import forget, listing, read, revise
 from keepwell.bank.arguments import MAX_ITEMS, Arguments, Label, Tags
+from keepwell.bank.erasure import DryRun
 from keepwell.bank.named_entities import ItemWithEntities, retain_with_entities
 from keepwell.bank.records import MemoryRecord, ObservationRecord
 from keepwell.web.requests import Paging, page
@@ -112,9 +113,10 @@ async def revise_record(call: Call, body: revise.ReviseRequest) -> Any:
     return (await revise.revise(call.services, call.bank, body)).compact()
 
 
-@endpoints.on("DELETE", BANK + "/memories/{id:path}")
-@endpoints.on("DELETE", BANK + "/observations/{id}")
-async def forget_record(call: Call, _: Arguments) -> Any:
+@endpoints.on("DELETE", BANK + "/memories/{id:path}", DryRun)
+@endpoints.on("DELETE", BANK + "/observations/{id}", DryRun)
+async def forget_record(call: Call, query: DryRun) -> Any:
     """Erase a record, as the `forget` tool does."""
     request = forget.ForgetRequest.parse({"id": call.path["id"]})
-    return (await forget.forget(call.services, call.bank, request)).compact() | {"success": True}
+    forgotten = await forget.forget(call.services, call.bank, request, dry_run=query.dry_run)
+    return forgotten.compact() | {"success": True}
