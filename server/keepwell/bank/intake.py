@@ -173,7 +173,7 @@ def _piece_without(piece: Piece, own: set[Words], in_item: set[Words]) -> Piece 
     text = Finder(own).cut(piece.text)
     if text != piece.text and says_nothing(text):
         return None
-    source = source_without(piece.source, text, in_item)
+    source = source_without(piece.source, piece.text, text, in_item)
     return replace(piece, text=text, source=source, heading=heading_without(piece.heading, own))
 
 
