@@ -9,8 +9,8 @@ from importlib import import_module
 __version__ = "0.1.0"
 
 _NAMES = {
-    "agents.results": "Cited Forgotten Item Recalled Reflection Result Retained Revised",
-    "agents.typed_client": "Client",
+    "client.results": "Cited Forgotten Item Later Recalled Reflection Result Retained Revised",
+    "client.typed": "Client",
     "agents.wrappers.clients": "wrap_anthropic wrap_openai",
     "agents.wrappers.link": "flush",
     "agents.wrappers.options": "MemoryOptions memory_options",

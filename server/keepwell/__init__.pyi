@@ -1,8 +1,18 @@
-from keepwell.agents.results import Cited, Forgotten, Item, Recalled, Reflection, Result, Retained, Revised
-from keepwell.agents.typed_client import Client
 from keepwell.agents.wrappers.clients import wrap_anthropic, wrap_openai
 from keepwell.agents.wrappers.link import flush
 from keepwell.agents.wrappers.options import MemoryOptions, memory_options
+from keepwell.client.results import (
+    Cited,
+    Forgotten,
+    Item,
+    Later,
+    Recalled,
+    Reflection,
+    Result,
+    Retained,
+    Revised,
+)
+from keepwell.client.typed import Client
 from keepwell.exceptions import (
     Conflict,
     Forbidden,
@@ -27,6 +37,7 @@ __all__ = [
     "InvalidInput",
     "Item",
     "KeepwellError",
+    "Later",
     "MemoryOptions",
     "NotFound",
     "Overloaded",

@@ -2,7 +2,6 @@
 
 import difflib
 import hashlib
-import ipaddress
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 
 from keepwell.exceptions import InvalidInput
 from keepwell.models import defaults
+from keepwell.text.hosts import is_loopback
 
 PREFIX = "KEEPWELL_"
 # How like a setting's name a variable without the prefix must be to count as a slip in the prefix.
@@ -87,10 +87,7 @@ class Settings(BaseModel):
 
     @property
     def on_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+        return is_loopback(self.host)
 
     @property
     def needs_key(self) -> bool:

@@ -8,7 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from keepwell.agents.local_server import address_file, find_server
+from keepwell.client.address import address_file, find_server
 from keepwell.settings import load_settings
 from tests.harness import KEEPWELL, MODERN
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx2
 
-from keepwell.agents.client import bank_path, call, http_client
+from keepwell.client.http import bank_path, call, http_client
 from tests.bench.digest_month import DATA, load, score
 from tests.harness import Server
 

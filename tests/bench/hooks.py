@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from keepwell.agents.client import bank_path, call, http_client
 from keepwell.agents.hooks import memories
+from keepwell.client.http import bank_path, call, http_client
 from tests.agents.desk import Chat, Desk, until
 from tests.bench.corpora import jsonl
 from tests.harness import Server

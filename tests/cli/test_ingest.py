@@ -4,13 +4,13 @@ import subprocess
 
 import pytest
 
-from keepwell.agents.client import http_client
 from keepwell.agents.git_history import new_commits
 from keepwell.agents.hooks.state import State
 from keepwell.agents.ingestion import Ingestion
 from keepwell.agents.private_files import write_json
 from keepwell.agents.repository import bank_for
 from keepwell.agents.transcripts import Transcript
+from keepwell.client.http import http_client
 from keepwell.exceptions import InvalidInput
 from tests.harness import KEEPWELL, environment
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import httpx2
 
-from keepwell.agents.client import bank_path, call
 from keepwell.agents.git_history import Commit, new_commits
 from keepwell.agents.hooks.capture import mark_of
 from keepwell.agents.hooks.state import State, was_paused
 from keepwell.agents.transcripts import Transcript, Turn, read_turns
+from keepwell.client.http import bank_path, call
 from keepwell.text.clean import clean
 
 GIT_MARK = "git"

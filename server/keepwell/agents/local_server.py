@@ -1,4 +1,4 @@
-"""Finding the one server that uses a store, and starting it when there is none."""
+"""Starting and stopping the one server that uses a store."""
 
 import os
 import subprocess
@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx2
 import psutil
 from filelock import FileLock
 
 from keepwell.agents.launch import PYTHON
 from keepwell.agents.private_files import read_json, write_json
+from keepwell.client.address import address_file, find_server
 from keepwell.exceptions import Unavailable
 from keepwell.settings import Settings
 
@@ -20,10 +20,6 @@ IDLE_SECONDS = 600  # a server that was started on demand leaves after this long
 START_SECONDS = 900  # the first start downloads a model
 STOP_SECONDS = 60
 ON_DEMAND = "--on-demand"
-
-
-def address_file(settings: Settings) -> Path:
-    return settings.data_dir / f"server-{settings.store_id}.json"
 
 
 @contextmanager
@@ -40,16 +36,6 @@ def announced(settings: Settings, url: str) -> Iterator[None]:
                 write_json(path, earlier)
             else:
                 path.unlink()
-
-
-def find_server(settings: Settings) -> str | None:
-    """The URL of a running server that uses the same store."""
-    try:
-        url = str(read_json(address_file(settings))["url"])
-        health = httpx2.get(f"{url}/health", timeout=5, trust_env=False, verify=False).json()
-        return url if health["store"] == settings.store_id else None
-    except (ValueError, KeyError, TypeError, httpx2.HTTPError):
-        return None
 
 
 def ensure_server(settings: Settings, idle_seconds: int = IDLE_SECONDS) -> str:

@@ -12,7 +12,8 @@ from typing import Protocol
 from keepwell.agents import private_files
 from keepwell.agents.connect.places import xdg_config
 from keepwell.agents.launch import launch_for, saved_settings
-from keepwell.agents.local_server import START_SECONDS, STOP_SECONDS, find_server, stop_on_demand_server
+from keepwell.agents.local_server import START_SECONDS, STOP_SECONDS, stop_on_demand_server
+from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict, InvalidInput, Unavailable
 from keepwell.settings import Settings
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx2
 
-from keepwell.agents.client import http_client
 from keepwell.agents.local_server import ensure_server
+from keepwell.client.http import http_client
 from keepwell.exceptions import KeepwellError
 from keepwell.settings import Settings
 

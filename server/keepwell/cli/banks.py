@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import click
+import httpx2
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.options import connected, json_option, say, say_json, say_notices, with_settings
-from keepwell.exceptions import InvalidInput
+from keepwell.client.http import bank_path, call
+from keepwell.exceptions import InvalidInput, NotFound
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
 from keepwell.text.decoding import decode
@@ -62,18 +63,31 @@ def create(
 ) -> None:
     """Create the bank NAME, or apply a template, a mission or a defense to it."""
     body = _template(template)
-    if mission:
-        body["mission"] = mission
     if defense:
         body["policy"] = body.get("policy", {}) | {"defense": defense}
     with connected(settings) as http:
+        keeps_mission = bool(template) and not mission and _has_own_mission(http, name)
+        if mission:
+            body["mission"] = mission
+        withheld = body.pop("mission", None) if keeps_mission else None
         answer = call(http, "PUT", bank_path(name), json=body)
     if as_json:
         return say_json(answer)
     say_notices(answer)
+    if keeps_mission and withheld != answer["mission"]:
+        say("The bank keeps its own mission. --mission replaces it.", fg="yellow")
     return say(
         f"{'Created' if answer['created'] else 'Updated'} bank '{answer['bank_id']}', served at /mcp/{name}/."
     )
+
+
+def _has_own_mission(http: httpx2.Client, name: str) -> bool:
+    try:
+        mission = call(http, "GET", bank_path(name))["mission"]
+    except NotFound:
+        return False
+    shipped = call(http, "GET", "/v1/default/templates")["templates"].values()
+    return bool(mission) and mission.strip() not in {table["mission"].strip() for table in shipped}
 
 
 def _template(given: str | None) -> dict[str, Any]:

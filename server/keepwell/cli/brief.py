@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.client.http import bank_path, call
 from keepwell.settings import Settings
 
 TITLES = {
@@ -48,4 +48,5 @@ def _line(entry: dict[str, Any] | str) -> str:
     line = f"{entry['text']} ({details}) [{entry['id']}]" if details else f"{entry['text']} [{entry['id']}]"
     others = [f"now: {_line(entry['superseded_by'])}"] if "superseded_by" in entry else []
     others += [f"against: {_line(rival)}" for rival in entry.get("conflicts_with", [])]
+    others += [f"later: {_line(later)}" for later in entry.get("later", [])]
     return "\n  ".join([line, *others])

@@ -15,9 +15,10 @@ from keepwell.agents.connect.trial import try_recall
 from keepwell.agents.hermes import install as hermes
 from keepwell.agents.hooks import spool
 from keepwell.agents.launch import connection_name
-from keepwell.agents.local_server import ensure_server, find_server
+from keepwell.agents.local_server import ensure_server
 from keepwell.agents.stdio import IDLE_SECONDS
 from keepwell.cli.options import force_option, given_env_file, say, with_settings
+from keepwell.client.address import find_server
 from keepwell.exceptions import Forbidden, InvalidInput, NotFound, Unavailable
 from keepwell.settings import Settings
 from keepwell.text.plurals import count

@@ -2,10 +2,10 @@
 
 import click
 
-from keepwell.agents.client import bank_path, call
 from keepwell.agents.demo import holds_example, tell_story
-from keepwell.agents.local_server import find_server
 from keepwell.cli.options import connected, say, with_settings
+from keepwell.client.address import find_server
+from keepwell.client.http import bank_path, call
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
 

@@ -9,11 +9,11 @@ from urllib.parse import quote
 import click
 import httpx2
 
-from keepwell.agents.client import bank_path, call
 from keepwell.agents.repository import bank_for
 from keepwell.cli.ingest import named_bank, repository_bank_option
 from keepwell.cli.options import connected, json_option, say, say_json, with_settings
 from keepwell.cli.purge import dry_run_option, say_erased
+from keepwell.client.http import bank_path, call
 from keepwell.exceptions import NotFound
 from keepwell.settings import Settings
 from keepwell.text.plurals import count

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from keepwell.agents.client import bank_path, call, http_client
-from keepwell.agents.local_server import find_server
 from keepwell.cli.options import json_option, say, say_json, with_settings
+from keepwell.client.address import find_server
+from keepwell.client.http import bank_path, call, http_client
 from keepwell.exceptions import KeepwellError
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name

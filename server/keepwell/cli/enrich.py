@@ -2,9 +2,9 @@
 
 import click
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.client.http import bank_path, call
 from keepwell.exceptions import Unavailable
 from keepwell.settings import Settings
 from keepwell.text.plurals import count

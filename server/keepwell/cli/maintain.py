@@ -7,8 +7,8 @@ from typing import Any
 import click
 import httpx2
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.options import connected, json_option, say, say_json, with_settings
+from keepwell.client.http import bank_path, call
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
 

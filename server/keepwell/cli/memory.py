@@ -3,12 +3,10 @@
 import sys
 import time
 from typing import Any
-from urllib.parse import quote
 
 import click
 import httpx2
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.options import (
     bank_option,
     connected,
@@ -19,8 +17,11 @@ from keepwell.cli.options import (
     with_settings,
 )
 from keepwell.cli.purge import dry_run_option, say_erased
+from keepwell.client.http import bank_path, call, segment
 from keepwell.settings import Settings
 from keepwell.text.decoding import decode
+
+ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate")
 
 tag_option = click.option("--tag", "tags", multiple=True, help="A tag; may be repeated.")
 budget_option = click.option("--budget", type=click.Choice(["low", "mid", "high"]), help="Default: mid.")
@@ -36,10 +37,13 @@ def _say_changes(answer: dict[str, Any]) -> None:
     for field, label in (
         ("superseded", "Superseded"),
         ("conflicts", "Conflicts with"),
+        ("may_outdate", "May outdate"),
         ("restored", "Restored"),
     ):
         for belief in answer.get(field, []):
             say(f"{label}: {belief['text']} [{belief['id']}]")
+    if answer.get("may_outdate"):
+        say("If one no longer holds: keepwell revise ID supersede. If both hold: ID separate.", dim=True)
     say_notices(answer)
 
 
@@ -108,6 +112,8 @@ def recall(settings: Settings, as_json: bool, **search: Any) -> None:
             result.get("hint"),
         )
         say("  " + " | ".join(filter(None, details)), dim=True)
+        for later in result.get("later", []):
+            say(f"  Later ({later['date']}): {later['text']} [{later['id']}]")
     return _say_changes(answer)
 
 
@@ -135,20 +141,25 @@ def reflect(settings: Settings, as_json: bool, **request: Any) -> None:
 @with_settings
 def read(settings: Settings, record: str) -> None:
     """Print a record, with its evidence and history, as JSON."""
-    say_json(_ask(settings, "GET", f"/records/{quote(record, safe='')}", params={"max_tokens": 10**8}))
+    say_json(_ask(settings, "GET", f"/records/{segment(record)}", params={"max_tokens": 10**8}))
 
 
 @click.command()
 @click.argument("id")
-@click.argument("action", type=click.Choice(["correct", "retract", "confirm", "restore", "pin", "unpin"]))
+@click.argument("action", type=click.Choice(ACTIONS))
 @click.argument("content", required=False)
+@click.option("--other", metavar="ID", help="The later note, where there are several to choose from.")
 @click.option("--reason", help="Why; kept in the history.")
 @bank_option
 @json_option
 @with_settings
 def revise(settings: Settings, as_json: bool, **request: Any) -> None:
-    """Overrule a belief. `correct` takes the right statement as CONTENT."""
-    answer = _ask(settings, "POST", "/revise", json=request)
+    """Overrule a belief. `correct` takes the right statement as CONTENT.
+
+    `supersede` ends it in favour of a later note, and `separate` says that both hold.
+    """
+    given = {name: value for name, value in request.items() if value is not None}
+    answer = _ask(settings, "POST", "/revise", json=given)
     if as_json:
         return say_json(answer)
     if "status" in answer:
@@ -166,5 +177,5 @@ def revise(settings: Settings, as_json: bool, **request: Any) -> None:
 @with_settings
 def forget(settings: Settings, record: str, dry_run: bool, as_json: bool) -> None:
     """Erase a record and all that was derived from it."""
-    answer = _ask(settings, "DELETE", f"/memories/{quote(record, safe='')}", params={"dry_run": dry_run})
+    answer = _ask(settings, "DELETE", f"/memories/{segment(record)}", params={"dry_run": dry_run})
     return say_json(answer) if as_json else say_erased(answer, dry_run)

@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 import click
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.memory import tag_option, wait_for_jobs
 from keepwell.cli.options import (
     bank_option,
@@ -16,6 +15,7 @@ from keepwell.cli.options import (
     say_notices,
     with_settings,
 )
+from keepwell.client.http import bank_path, call
 from keepwell.settings import Settings
 
 

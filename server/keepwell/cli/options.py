@@ -12,8 +12,8 @@ from typing import Any
 import click
 import httpx2
 
-from keepwell.agents.client import http_client
-from keepwell.agents.local_server import find_server
+from keepwell.client.address import find_server
+from keepwell.client.http import http_client
 from keepwell.exceptions import Conflict
 from keepwell.settings import Settings, load_settings
 

@@ -4,8 +4,8 @@ from typing import Any, get_args
 
 import click
 
-from keepwell.agents.client import bank_path, call
 from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.client.http import bank_path, call
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
 from keepwell.vocabulary import Origin

@@ -5,11 +5,12 @@ import gc
 
 import click
 
-from keepwell.agents.local_server import announced, find_server
+from keepwell.agents.local_server import announced
 from keepwell.agents.stdio import Relay
 from keepwell.cli import logs
 from keepwell.cli.options import bank_option, say, with_settings
 from keepwell.cli.signals import until_signalled
+from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name

@@ -3,8 +3,8 @@
 import click
 
 from keepwell.agents import service as services
-from keepwell.agents.local_server import find_server
 from keepwell.cli.options import force_option, given_env_file, protect, say, with_settings
+from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict
 from keepwell.settings import Settings
 

@@ -14,7 +14,6 @@ import httpx2
 from rich.console import Console
 from rich.progress import Progress as Bar
 
-from keepwell.agents.client import bank_path, call, checked
 from keepwell.bank.caller import LOCAL
 from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import (
@@ -27,6 +26,7 @@ from keepwell.cli.options import (
     say_json,
     with_settings,
 )
+from keepwell.client.http import bank_path, call, checked
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.settings import Settings
 from keepwell.store.postgres.files import atomic_write

@@ -13,9 +13,9 @@ from keepwell.bank.arguments import MAX_REQUEST_BYTES
 from keepwell.exceptions import Forbidden, InvalidInput, KeepwellError, TooLarge
 from keepwell.settings import Settings
 from keepwell.text.clean import clean
+from keepwell.text.hosts import is_loopback
 from keepwell.web.requests import Json
 
-LOOPBACK_NAMES = frozenset({"localhost", "127.0.0.1", "::1"})
 BODY_SECONDS = 60  # a client that stalls must not keep its place among `max_calls` for ever
 REFUSAL_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
@@ -29,7 +29,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._hosts = LOOPBACK_NAMES | {host.lower() for host in (settings.host, *settings.allowed_hosts)}
+        self._hosts = {host.lower() for host in (settings.host, *settings.allowed_hosts)}
         self._any_address = not settings.on_loopback
         self._origins = {origin.lower().rstrip("/") for origin in settings.allowed_origins}
 
@@ -50,7 +50,8 @@ class Guard:
     def _check_host(self, host: str) -> None:
         name = _host_name(f"//{host}")
         # An address cannot be rebound, and it is what a container's health check uses.
-        if not self._hosts & {host, name, "*"} and not (self._any_address and _is_address(name)):
+        allowed = is_loopback(name) or self._hosts & {host, name, "*"}
+        if not allowed and not (self._any_address and _is_address(name)):
             raise Forbidden(
                 f"The host {host[:80]!r} is not allowed. Add {name[:80]!r} to KEEPWELL_ALLOWED_HOSTS."
             )
@@ -58,7 +59,7 @@ class Guard:
     def _check_origin(self, headers: Headers) -> None:
         origin = headers.get("origin", "").lower()
         own = origin.partition("://")[2] == headers.get("host", "").lower()
-        if origin and not own and origin not in self._origins and _host_name(origin) not in LOOPBACK_NAMES:
+        if origin and not own and origin not in self._origins and not is_loopback(_host_name(origin)):
             raise Forbidden(f"The origin {origin[:80]!r} is not allowed. Add it to KEEPWELL_ALLOWED_ORIGINS.")
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from keepwell.agents.hooks import spool
 from keepwell.agents.injection import as_data
-from keepwell.agents.local_server import find_server
+from keepwell.client.address import find_server
 from keepwell.settings import load_settings
 from tests.agents.desk import Chat, CursorChat, git, repository, write
 

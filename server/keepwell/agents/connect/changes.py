@@ -6,7 +6,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from keepwell.agents.client import bank_path, call, http_client
 from keepwell.agents.connect import places
 from keepwell.agents.connect.files import Draft
 from keepwell.agents.connect.ledger import Ledger
@@ -16,6 +15,7 @@ from keepwell.agents.hooks.events import MOMENTS
 from keepwell.agents.launch import connections_folder, saved_settings
 from keepwell.agents.private_files import make_folder, write_json
 from keepwell.agents.repository import bank_for
+from keepwell.client.http import bank_path, call, http_client
 
 
 def open_ledger() -> Ledger:

@@ -14,8 +14,8 @@ from keepwell.agents.connect.catalog import Agent, Wiring
 from keepwell.agents.connect.ledger import Edit
 from keepwell.agents.hooks.connection import Connection
 from keepwell.agents.launch import PYTHON, Launch, connection_name, connections_folder, launch_for
-from keepwell.agents.local_server import address_file
 from keepwell.agents.repository import bank_for, git, root_of
+from keepwell.client.address import address_file
 from keepwell.exceptions import InvalidInput
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name

@@ -8,7 +8,7 @@ from typing import Any
 
 import httpx2
 
-from keepwell.agents.client import bank_path, call
+from keepwell.client.http import bank_path, call
 from keepwell.exceptions import Conflict, NotFound, Unavailable
 
 STORY = tomllib.loads((files(__name__) / "story.toml").read_text(encoding="utf-8"))

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from keepwell.agents.client import bank_path, call, http_client
 from keepwell.agents.hooks.connection import Connection
 from keepwell.agents.hooks.state import State
 from keepwell.agents.local_server import ensure_server
 from keepwell.agents.private_files import read_json, write_json
+from keepwell.client.http import bank_path, call, http_client
 from keepwell.exceptions import Conflict, InvalidInput, KeepwellError, TooLarge
 from keepwell.settings import load_settings
 from keepwell.text.plurals import count

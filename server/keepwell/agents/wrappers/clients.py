@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, Unpack, cast
 
-from keepwell.agents.address import address_of
 from keepwell.agents.wrappers import dialects
 from keepwell.agents.wrappers.dialects import Dialect
 from keepwell.agents.wrappers.exchange import Exchange
 from keepwell.agents.wrappers.link import Link, link_to
 from keepwell.agents.wrappers.options import MemoryOptions, Options
 from keepwell.agents.wrappers.replies import observed
+from keepwell.client.address import address_of
 from keepwell.exceptions import InvalidInput
 
 C = TypeVar("C")

@@ -1,7 +1,6 @@
 """HTTP to a model's endpoint: only what was configured is sent, with bounded retries under a deadline."""
 
 import asyncio
-import ipaddress
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -13,6 +12,7 @@ import httpx2
 
 from keepwell.exceptions import InvalidInput
 from keepwell.models.llm.faults import TRANSIENT, Cause, Fault, cause_of
+from keepwell.text.hosts import is_loopback
 
 T = TypeVar("T")
 
@@ -93,8 +93,4 @@ def _retry_after(headers: httpx2.Headers) -> float:
 
 
 def _is_local(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
+    return is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::")

@@ -32,12 +32,19 @@ class Cited(_Answer):
     text: str
 
 
+class Later(Cited):
+    """Something said after a result, which corrects it or may do so."""
+
+    date: date
+
+
 class Retained(_Answer):
     status: Literal["stored", "duplicate"]
     memory_ids: list[str]  # the first 20
     operation_id: str
     superseded: list[Cited] = []
     conflicts: list[Cited] = []
+    may_outdate: list[Cited] = []  # Earlier notes that this one may replace. They still hold.
     redacted: list[str] = []
     note: str | None = None
 
@@ -55,6 +62,7 @@ class Result(_Answer):
     conflicts_with: list[str] = []
     proof_count: int | None = None
     outdated: list[str] = []
+    later: list[Later] = []  # The newest comes first.
     hint: str | None = None
     bank: str | None = None
     context: str | None = None

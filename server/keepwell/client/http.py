@@ -1,13 +1,14 @@
 """Calling the REST routes."""
 
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import httpx2
 
 from keepwell import exceptions
 from keepwell.exceptions import KeepwellError, Unavailable
 from keepwell.text.bank_names import check_bank_name
+from keepwell.text.hosts import is_loopback
 
 TIMEOUT_SECONDS = 300
 _ERRORS = {
@@ -21,13 +22,18 @@ def http_client(url: str, key: str | None, timeout: float = TIMEOUT_SECONDS) -> 
         base_url=url,
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=timeout,
-        trust_env=parts.hostname not in ("127.0.0.1", "localhost", "::1"),  # no proxy for loopback
+        trust_env=not is_loopback(parts.hostname or ""),  # A proxy cannot reach this machine.
         verify=parts.scheme == "https",  # loading certificates is slow, and plain HTTP has no use for them
     )
 
 
 def bank_path(bank: str, rest: str = "") -> str:
     return f"/v1/default/banks/{check_bank_name(bank)}{rest}"
+
+
+def segment(name: str) -> str:
+    """A name as one part of a path. Dots are escaped too, or `..` would name the bank itself."""
+    return quote(name, safe="", errors="replace").replace(".", "%2E")
 
 
 def call(http: httpx2.Client, method: str, path: str, **options: Any) -> Any:

@@ -5,11 +5,10 @@ import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self, Unpack
-from urllib.parse import quote
 
-from keepwell.agents.address import address_of
-from keepwell.agents.client import TIMEOUT_SECONDS, bank_path, call, http_client
-from keepwell.agents.results import Forgotten, Item, ItemOptions, Recalled, Reflection, Retained, Revised
+from keepwell.client.address import address_of
+from keepwell.client.http import TIMEOUT_SECONDS, bank_path, call, http_client, segment
+from keepwell.client.results import Forgotten, Item, ItemOptions, Recalled, Reflection, Retained, Revised
 from keepwell.text.bank_names import check_bank_name
 from keepwell.vocabulary import Budget, Kind, ResultType, TagsMatch
 
@@ -94,24 +93,28 @@ class Client:
 
     def read(self, id: str, *, max_tokens: int | None = None, cursor: str | None = None) -> dict[str, Any]:
         """Any record by id, or a document, entity or mental model by name. Its fields depend on its type."""
-        return self._get(f"/records/{_segment(id)}", max_tokens=max_tokens, cursor=cursor)
+        return self._get(f"/records/{segment(id)}", max_tokens=max_tokens, cursor=cursor)
 
     def revise(
         self,
         id: str,
-        action: Literal["correct", "retract", "confirm", "restore", "pin", "unpin"],
+        action: Literal["correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate"],
         *,
         content: str | None = None,
         reason: str | None = None,
+        other: str | None = None,
     ) -> Revised:
-        """Change a belief's standing. Its history is kept."""
-        return Revised.model_validate(
-            self._post("/revise", id=id, action=action, content=content, reason=reason)
-        )
+        """Change a belief's standing. Its history is kept.
+
+        `supersede` ends the belief in favour of `other`, and `separate` says that both hold.
+        """
+        request = {"id": id, "action": action, "content": content, "reason": reason, "other": other}
+        given = {name: value for name, value in request.items() if value is not None}
+        return Revised.model_validate(self._post("/revise", **given))
 
     def forget(self, id: str) -> Forgotten:
         """Erase a record and all that was derived from it."""
-        path = bank_path(self.bank_id, f"/memories/{_segment(id)}")
+        path = bank_path(self.bank_id, f"/memories/{segment(id)}")
         return Forgotten.model_validate(call(self._http, "DELETE", path))
 
     def _post(self, route: str, **body: Any) -> Any:
@@ -122,8 +125,3 @@ class Client:
     def _get(self, route: str, **query: Any) -> dict[str, Any]:
         given = {name: str(value) for name, value in query.items() if value is not None}
         return dict(call(self._http, "GET", bank_path(self.bank_id, route), params=given))
-
-
-def _segment(name: str) -> str:
-    """Dots are escaped too, or `..` would name the bank itself."""
-    return quote(name, safe="", errors="replace").replace(".", "%2E")

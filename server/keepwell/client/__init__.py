@@ -1,0 +1,1 @@
+"""The HTTP client of the server, which the commands and `keepwell.Client` share."""
