@@ -123,3 +123,16 @@ async def test_the_commands_take_a_users_own_template(bank, server, tmp_path):
     assert server.run("banks", "create", bank.name, "--template", path).returncode == 0
     assert "Monday" in server.run("mental-models", "refresh", "Deploys", "--bank", bank.name).stdout
     assert "Deploys [mm_" in server.run("brief", "--bank", bank.name).stdout
+
+
+async def test_a_template_replaces_another_templates_mission_and_never_the_users(bank, server, tmp_path):
+    await bank.rest("PUT", json={"template": "coding"})
+    switched = await bank.rest("PUT", json={"template": "sales"})
+    assert switched["mission"] == templates()["sales"]["mission"]
+
+    await bank.rest("PUT", json={"mission": "The shop's backend."})
+    await bank.rest("PUT", json={"template": "support"})
+    path = tmp_path / "team.toml"
+    path.write_text('mission = "Any project of the team."')
+    assert "keeps its own mission" in server.run("banks", "create", bank.name, "--template", path).stdout
+    assert (await bank.rest("GET"))["mission"] == "The shop's backend."

@@ -9,7 +9,7 @@ from keepwell.bank.directives import NewDirective
 from keepwell.bank.mental_models import NewModel
 from keepwell.bank.policy import Policy
 from keepwell.bank.services import Services
-from keepwell.bank.templates import template
+from keepwell.bank.templates import template, templates
 from keepwell.store import banks, rows
 from keepwell.store.banks import Writer
 from keepwell.store.records import Bank
@@ -36,11 +36,19 @@ async def configure(services: Services, name: str, wanted: Configuration) -> tup
             changed = writer.bank.policy | policy.model_dump(exclude_unset=True)
             writer.bank = replace(writer.bank, policy=changed)
             await rows.remove(writer.db, "marks", writer.bank.id, "name", [CLEAN_MARK])
+        if wanted.template and _has_own_mission(writer.bank):
+            layers[0] = layers[0].model_copy(update={"mission": None})
         screen = Screen(writer.bank)
         for layer in layers:
             await _apply(writer, layer, screen)
         await banks.update(writer.db, writer.bank)
     return writer.bank, writer.created, screen
+
+
+def _has_own_mission(bank: Bank) -> bool:
+    """Whether somebody wrote the bank's mission, so that no template could bring it back."""
+    shipped = {table["mission"].strip() for table in templates().values()}
+    return bool(bank.mission) and bank.mission.strip() not in shipped
 
 
 async def _apply(writer: Writer, wanted: Configuration, screen: Screen) -> None:
