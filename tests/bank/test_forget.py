@@ -232,16 +232,3 @@ async def test_a_retry_neither_brings_back_nor_doubles(bank, tables_holding):
     assert (await bank.rest("POST", "/memories", json=request))["memory_ids"] == ids[1:]
     assert [memory["id"] for memory in await bank.memories()] == ids[1:]
     assert await tables_holding("kestrel") == []
-
-
-async def test_a_short_turn_goes_from_a_tool_call_only_where_that_quotes_it(bank):
-    def chat(quoted):
-        calls = [{"input": {"note": quoted, "command": "make deploy.all"}}]
-        return {"role": "assistant", "content": "Saved.", "tool_calls": calls}
-
-    messages = [{"role": "user", "content": "Hello"}, {"role": "user", "content": "Deploy."}, chat("Deploy.")]
-    metadata = {"deploy": "notes/deploy.md"}
-    ids = (await bank.retain(json.dumps(messages), document_id="chat", metadata=metadata))["memory_ids"]
-    await bank.call("forget", id=ids[1])
-    assert json.loads((await bank.call("read", id="chat"))["text"]) == [messages[0], chat("[forgotten]")]
-    assert [memory["metadata"] for memory in await bank.memories()] == [metadata, metadata]

@@ -11,6 +11,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 
 from keepwell.beliefs.keys import lookup_keys
+
 from keepwell.store import banks
 from tests.bench.corpora import DATA, jsonl
 from tests.bench.target import Target, WritesFailed

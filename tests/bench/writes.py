@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from statistics import median
 
+from keepwell.beliefs.local_judge import LocalJudge
+
 from keepwell.bank.consolidate import Statement, near_beliefs
 from keepwell.beliefs.claims import find_claims
-from keepwell.beliefs.local_judge import LocalJudge
 from keepwell.models.defaults import EMBEDDING_MODEL, ENTAILMENT_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 from keepwell.models.entailment import Entailment

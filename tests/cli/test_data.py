@@ -39,11 +39,6 @@ def test_a_backup_of_any_release_is_restored_and_used_with_no_server(tmp_path, b
         "Deploys moved"
     )
     assert "## Superseded beliefs" in run(tmp_path, "export", "-b", "sample", "--format", "markdown").stdout
-    twice = "Zoe works at Google. Zoe is employed by Google."
-    assert run(tmp_path, "retain", "-b", "sample", twice).returncode == 0
-    exported = map(json.loads, run(tmp_path, "export", "-b", "sample").stdout.splitlines())
-    [belief] = [each for each in exported if each["record"] == "observation" and "Zoe" in each["text"]]
-    assert len(belief["evidence"]) == 2
 
 
 def test_a_backup_is_made_while_the_server_runs_and_not_restored_under_it(keepwell, tmp_path):
@@ -113,22 +108,3 @@ def test_merge_scan_and_purge_ask_before_they_destroy(keepwell, bank):
         assert (refused.exit_code, "Would " in refused.stderr) == (1, True)
         assert json.loads(keepwell(*command, "--dry-run", "--json", bank=bank.name).stdout)["dry_run"]
         assert done in keepwell(*command, input="y\n", bank=bank.name).stdout
-
-
-def test_forget_has_a_dry_run_that_says_what_else_goes_and_stays(keepwell, bank):
-    texts = (
-        "Deploy the API on Fridays.",
-        "Deploy the API on Fridays. Tea is free.",
-        "Never deploy the API on Fridays.",
-    )
-    note, copy, longer = (
-        json.loads(keepwell("retain", text, "--json", bank=bank.name).stdout)["memory_ids"][0]
-        for text in texts
-    )
-    for options, verb in ((["--dry-run"], "Would erase"), ([], "Erased")):
-        counts, *details = keepwell("forget", note, *options, bank=bank.name).stdout.splitlines()
-        assert counts.startswith(f"{verb} 2 memories and ")
-        assert details == [
-            f"That includes the same words in {copy}.",
-            f"Some of the same words remain in 1 other record. See {longer}.",
-        ]

@@ -13,10 +13,14 @@ from keepwell.bank.banks import empty_hint
 from keepwell.bank.defense import concealed
 from keepwell.bank.ids import public_id
 from keepwell.bank.links import linked_banks
+from keepwell.bank.records import LaterNote, later_note
 from keepwell.bank.services import Services
+from keepwell.beliefs.later import Later, LaterFinder
 from keepwell.search.packing import shorten
-from keepwell.store import banks, briefing
+from keepwell.store import banks, briefing, observations
 from keepwell.store.briefing import Belief, Briefing
+from keepwell.store.database import Session
+from keepwell.store.filters import EVERYTHING
 from keepwell.text.plurals import count
 from keepwell.text.tokens import estimate_tokens
 
@@ -50,11 +54,12 @@ class Line(Answer):
     inferred: Literal[True] | None = None
     superseded_by: "Line | None" = None
     conflicts_with: "list[Line]" = []
+    later: list[LaterNote] = []
     bank: str | None = None  # where a bank has links
 
     def compact(self) -> dict[str, Any]:
         """A brief has dozens of these and is called from hooks, so the plain ones take a short cut."""
-        if self.superseded_by or self.conflicts_with:
+        if self.superseded_by or self.conflicts_with or self.later:
             return super().compact()
         return {name: value for name, value in self.__dict__.items() if value}
 
@@ -94,21 +99,38 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
         linked = await linked_banks(services, db, own.bank) if own else []
         others = [await briefing.read(db, bank.name, request.since, lines) for bank in linked]
         found = [each for each in (own, *others) if each]
+        later = await _later(db, found)
         note = None
         if not any(each.bank.memory_count for each in found):
             await banks.note_missed_read(db, name)
             note = await empty_hint(services, db, name, own.bank if own else None)
-    parts = [_Sections(each, labelled=bool(linked)).all(request.since is not None) for each in found]
+    parts = [
+        _Sections(each, later[each.bank.id], labelled=bool(linked)).all(request.since is not None)
+        for each in found
+    ]
     offered = {section: _in_turn([part[section] for part in parts]) for section in SHARES}
     if request.since and not note and not any(each.changed or each.notes for each in found):
         note = None if offered["conflicts"] else "Nothing has changed since then."
     return _fitted(offered, Brief(now=now, note=note), request.max_tokens)
 
 
+async def _later(db: Session, found: list[Briefing]) -> dict[int, dict[int, list[Later]]]:
+    """For each bank, what may outdate the beliefs that it offers."""
+    finder, later = LaterFinder(db, [each.bank for each in found], EVERYTHING), {}
+    for each in found:
+        doubted = {
+            belief.id for belief in (*each.standing, *each.changed, *each.salient) if belief.is_doubted
+        }
+        beliefs = await observations.get(db, each.bank.id, doubted)
+        later[each.bank.id] = await finder.about(each.bank, [b for b in beliefs.values() if b.holds])
+    return later
+
+
 class _Sections:
     """One bank's entries, the most important of each section first."""
 
-    def __init__(self, found: Briefing, labelled: bool) -> None:
+    def __init__(self, found: Briefing, later: dict[int, list[Later]], labelled: bool) -> None:
+        self._later = later
         self._found = found
         self._bank = found.bank
         self._label = found.bank.name if labelled else None
@@ -157,6 +179,7 @@ class _Sections:
             inferred=belief.inferred or None,
             superseded_by=others[0] if others and belief.status == "superseded" else None,
             conflicts_with=others if belief.status == "contested" else [],
+            later=[later_note(each) for each in self._later.get(belief.id, [])],
             bank=self._label,
         )
 

@@ -1,165 +1,230 @@
-"""From memories to beliefs: each claim joins a belief or founds one, and meets its rivals."""
+"""Writing down what the judge found: each claim joins a belief or founds one, and meets its rivals."""
 
-import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, record, settle
-from keepwell.beliefs.claims import Claim, find_claims
-from keepwell.beliefs.judge import Ruling, Verdict
-from keepwell.beliefs.keys import lookup_keys
-from keepwell.beliefs.standing import Standing, is_users_word
-from keepwell.store import jobs, observations
+from keepwell.beliefs.assessment import Finding, Reading
+from keepwell.beliefs.candidates import Candidate, Statement
+from keepwell.beliefs.claims import Source, as_judged
+from keepwell.beliefs.judge import Verdict
+from keepwell.beliefs.standing import ENDS, Standing
+from keepwell.store import doubts, jobs, memories, observations
 from keepwell.store.banks import Writer
-from keepwell.store.database import Session
-from keepwell.store.records import Memory, Observation, Rivalry, Support, Trait
-from keepwell.vocabulary import Kind, Vector
+from keepwell.store.records import Doubt, Observation, Rivalry, Support, Trait
+from keepwell.text.terms import terms
+from keepwell.vocabulary import Kind
 
-NEAREST = 6  # beliefs that hold, and as many again that do not
-MIN_COSINE = 0.25  # the lowest of any related pair in the tuning set is well above this
-MORE_DETAIL = {Verdict.SAME: 0, Verdict.REFINES: 1, Verdict.IMPLIED: -1}
-RIVAL_VERDICTS = (Verdict.CHANGES, Verdict.REPLACES, Verdict.DISPUTES)
+# A memory takes the kind of its weightiest claim.
+KINDS_BY_WEIGHT: tuple[Kind, ...] = (
+    "constraint",
+    "decision",
+    "failure",
+    "preference",
+    "fact",
+    "event",
+    "take",
+)
 
 
 @dataclass(frozen=True)
-class Statement:
-    memory: Memory
-    claim: Claim
-    embedding: Vector
-
-
-@dataclass
 class Outcome:
-    supported: list[int] = field(default_factory=list)  # the beliefs that the statements founded or joined
-    moved: dict[int, Observation] = field(
-        default_factory=dict
-    )  # beliefs whose status changed, as they are now
+    supported: tuple[int, ...] = ()  # the beliefs that the claims founded or joined
+    moved: tuple[Observation, ...] = ()  # beliefs whose status changed, in the order of the changes
+    doubts: tuple[Doubt, ...] = ()
 
-
-def speaker_of(memory: Memory) -> str:
-    """Who "I" is."""
-    if memory.role == "assistant":
-        return "The agent"
-    if memory.speaker and memory.speaker.lower() not in ("user", "human", "me"):
-        return memory.speaker
-    tagged = next((tag[5:] for tag in memory.tags if tag.startswith("user:") and tag[5:]), None)
-    if memory.type == "experience" and memory.role is None:
-        return "The agent"
-    return tagged[0].upper() + tagged[1:] if tagged else "The user"
-
-
-def claims_of(memory: Memory, *, at_least_one: bool = False) -> list[Claim]:
-    claims = [] if memory.role in ("system", "tool") else find_claims(memory.text, speaker_of(memory))
-    # Whatever a caller files as a rule, a decision or a preference is one, however it is worded.
-    declared = memory.traits & Trait.KIND_GIVEN and memory.kind in ("constraint", "decision", "preference")
-    if not claims and (at_least_one or (declared and not memory.version)):
-        return [Claim(0, len(memory.text), memory.text, memory.kind, hedged=False)]
-    return claims
-
-
-async def statements_of(
-    services: Services,
-    claims: Sequence[tuple[Memory, Claim]],
-    known: dict[str, Vector],
-    *,
-    bulk: bool = False,
-) -> list[Statement]:
-    """Embed the claims, except those whose text is `known`."""
-    if texts := list({claim.text for _, claim in claims} - known.keys()):
-        embed = services.embedder.embed_bulk if bulk else services.embedder.embed
-        known = known | dict(zip(texts, await embed(texts), strict=True))
-    return [Statement(memory, claim, known[claim.text]) for memory, claim in claims]
-
-
-async def consolidate(
-    services: Services, writer: Writer, statements: Sequence[Statement], outcome: Outcome
-) -> None:
-    """Each statement is judged before anything is written for it, so a judge's failure leaves no half."""
-    for statement in statements:
-        near = await near_beliefs(writer.db, writer.bank.id, statement)
-        rulings = await asyncio.gather(*(rule(services, belief, statement.claim.text) for belief in near))
-        same = _same_belief(rulings)
-        number = await (_join(writer, statement, same) if same else found_belief(writer, statement))
-        rivalries = [r for ruled in rulings if ruled.belief.id != number for r in ruled.rivalries(number)]
-        await observations.save_rivalries(writer.db, writer.bank.id, rivalries)
-        outcome.supported.append(number)
-        if services.llm and (
-            unsure := [r.belief.id for r in rulings if r.belief.id != number and not r.sure]
-        ):
-            await jobs.add(writer.db, writer.bank.id, "review", [[number, *unsure]])
-            writer.queued_jobs = True
-        if same or rivalries:
-            cause = Cause(statement.memory.said_at, statement.memory.id)
-            outcome.moved |= {belief.id: belief for belief in await settle(services, writer, [number], cause)}
+    def __add__(self, other: "Outcome") -> "Outcome":
+        return Outcome(self.supported + other.supported, self.moved + other.moved, self.doubts + other.doubts)
 
 
 @dataclass(frozen=True)
-class Ruled:
-    belief: Observation
-    claim_later: Ruling
-    claim_earlier: Ruling
+class _Place:
+    """Where a statement was stored."""
 
-    @property
-    def sure(self) -> bool:
-        return self.claim_later.sure and self.claim_earlier.sure
+    belief: int
+    memory: int
 
-    def rivalries(self, claim: int) -> list[Rivalry]:
-        orders = ((self.belief.id, claim, self.claim_later), (claim, self.belief.id, self.claim_earlier))
-        return [
-            Rivalry(earlier, later, ruling.verdict.value, ruling.reason)
-            for earlier, later, ruling in orders
-            if ruling.verdict in RIVAL_VERDICTS
+
+class Recorder:
+    """Records the findings of memories that were compared together, in the order that they were given."""
+
+    def __init__(self, services: Services, writer: Writer) -> None:
+        self._services = services
+        self._writer = writer
+        self._db, self._bank = writer.db, writer.bank.id
+        self._places: dict[Statement, _Place] = {}
+
+    async def record_all(self, readings: Sequence[Reading], findings: Sequence[Sequence[Finding]]) -> Outcome:
+        outcome = Outcome()
+        for reading, own in zip(readings, findings, strict=True):
+            outcome += await self.record(reading, own)
+        return outcome
+
+    async def record(
+        self,
+        reading: Reading,
+        findings: Sequence[Finding],
+        standing_for: Mapping[Statement, int] | None = None,
+        cause: Cause | None = None,
+    ) -> Outcome:
+        """`standing_for` gives the beliefs of those statements that are evidence already."""
+        source, memory = reading.source, reading.source.memory
+        cause = cause or Cause(memory.said_at, memory.id)
+        findings = [each for each in findings if self._is_stored(each, reading)]
+        unsettled = set()
+        for statement in reading.statements:
+            number = (standing_for or {}).get(statement) or await self._join(source, statement, findings)
+            may_change = number is not None or statement.claim.ends_at is not None
+            number = number or await found_belief(self._writer, source, statement)
+            self._places[statement] = _Place(number, memory.id)
+            if may_change:
+                unsettled.add(number)
+        await self._echo(
+            source, [each for each in findings if each.relation == "same" and not each.statement]
+        )
+        await self._set_kind(reading)
+
+        supported = tuple(self._places[statement].belief for statement in reading.statements)
+        rivalries, raised = await self._link(findings, supported, memory.id)
+        unsettled |= {rivalry.later for rivalry in rivalries}
+        moved = await settle(self._services, self._writer, unsettled, cause)
+        return Outcome(supported, tuple(moved), tuple(raised))
+
+    async def link(self, statement: Statement, belief: int, memory: int, findings: Sequence[Finding]) -> None:
+        """Store only the rivalries and doubts of a belief that came ready made. The caller settles it."""
+        self._places[statement] = _Place(belief, memory)
+        await self._link(findings, [belief], memory)
+
+    async def _link(
+        self, findings: Sequence[Finding], supported: Sequence[int], memory: int
+    ) -> tuple[list[Rivalry], list[Doubt]]:
+        findings = await self._standing(findings, supported, memory)
+        rivalries = self._rivalries(findings)
+        raised = [self._doubt(each, memory) for each in findings if each.relation in ("doubts", "is_doubted")]
+        await observations.save_rivalries(self._db, self._bank, rivalries)
+        await doubts.save(self._db, self._bank, raised)
+        await self._ask_llm(raised)
+        return rivalries, raised
+
+    def _is_stored(self, finding: Finding, reading: Reading) -> bool:
+        """A statement is not, if its memory was passed over."""
+        other = finding.other.belief
+        return isinstance(other, int) or other in self._places or other in reading.statements
+
+    def _place(self, other: Candidate) -> _Place:
+        return (
+            _Place(other.belief, other.memory)
+            if isinstance(other.belief, int)
+            else self._places[other.belief]
+        )
+
+    def _belief(self, finding: Finding) -> int:
+        assert finding.statement
+        return self._places[finding.statement].belief
+
+    async def _join(self, source: Source, statement: Statement, findings: Sequence[Finding]) -> int | None:
+        """Add the statement to the belief that says the same, if there is one."""
+        same = [each for each in findings if each.statement is statement and each.relation == "same"]
+        if not same:
+            return None
+        number = self._place(max(same, key=lambda each: each.chance).other).belief
+        belief = (await observations.get(self._db, self._bank, [number]))[number]
+        memory, claim = source.memory, statement.claim
+        adds_detail = set(terms(as_judged(claim.text))) > set(terms(as_judged(belief.text)))
+        detail = await observations.detail_of(self._db, self._bank, number) + adds_detail
+        echo = memory.origin == "inferred"
+        support = Support(
+            number, memory.id, claim.start, claim.stop, claim.text, detail, claim.hedged, echo, None
+        )
+        await observations.add_evidence(self._db, self._bank, support)
+        kind = kind_of(source, statement)
+        is_filed = bool(memory.traits & Trait.KIND_GIVEN) and source.founds_rules
+        joined = replace(
+            belief,
+            kind=kind if kind == "constraint" or is_filed else belief.kind,
+            ends_at=max(filter(None, (belief.ends_at, claim.ends_at)), default=None),
+        )
+        if joined != belief and not echo:
+            await observations.update(self._db, self._bank, [joined])
+        return number
+
+    async def _echo(self, source: Source, findings: Sequence[Finding]) -> None:
+        """An echo proves nothing. It shares its belief's place in recall, and is outdated along with it."""
+        memory = source.memory
+        for each in findings:
+            belief, words = self._place(each.other).belief, memory.text[each.start : each.stop]
+            echo = Support(belief, memory.id, each.start, each.stop, words, 0, False, True, None)
+            await observations.add_evidence(self._db, self._bank, echo)
+
+    async def _set_kind(self, reading: Reading) -> None:
+        memory = reading.source.memory
+        kinds = {statement.claim.kind for statement in reading.statements}
+        kind = min(kinds, key=KINDS_BY_WEIGHT.index, default=memory.kind)
+        if kind != memory.kind and not memory.traits & Trait.KIND_GIVEN:
+            await memories.set_kind(self._db, self._bank, memory.id, kind)
+
+    async def _standing(
+        self, findings: Sequence[Finding], supported: Sequence[int], memory: int
+    ) -> list[Finding]:
+        """Leaves out what the memory itself says again, and the pairs that a caller has separated."""
+        kept = []
+        for each in findings:
+            if each.relation == "same":
+                continue
+            other, own = self._place(each.other), each.statement and self._belief(each)
+            is_here = each.other.bank == self._bank
+            if is_here and (other.belief == own or (other.belief in supported and other.memory != memory)):
+                continue
+            separated = await doubts.separations(self._db, self._bank, each.other.bank, [other.belief])
+            reverse = (
+                await doubts.separations(self._db, self._bank, self._bank, [own]) if own and is_here else ()
+            )
+            if (other.belief, own) not in separated and (own, other.belief) not in reverse:
+                kept.append(each)
+        return kept
+
+    def _rivalries(self, findings: Sequence[Finding]) -> list[Rivalry]:
+        """If the earlier of two rivals is said again it ends the later, unless that only tells of an event."""
+        judged, reverse = {}, {}
+        for each in findings:
+            if each.statement and each.relation in ("ends", "is_ended"):
+                pair = (self._place(each.other).belief, self._belief(each))
+                earlier, later = pair if each.relation == "ends" else pair[::-1]
+                judged[earlier, later] = Verdict.CHANGES
+                if (each.statement.claim.kind if each.relation == "ends" else each.other.kind) != "event":
+                    reverse[later, earlier] = Verdict.REPLACES
+        return [Rivalry(*pair, verdict.value, ENDS) for pair, verdict in (reverse | judged).items()]
+
+    def _doubt(self, finding: Finding, memory: int) -> Doubt:
+        other, place, chance = finding.other, self._place(finding.other), finding.chance
+        if finding.relation == "is_doubted":
+            belief = self._belief(finding)
+            return Doubt(
+                place.memory, self._bank, belief, place.belief, other.start, other.stop, chance, False
+            )
+        successor = self._belief(finding) if finding.statement else None
+        bank = other.bank if isinstance(other.belief, int) else self._bank
+        return Doubt(memory, bank, place.belief, successor, finding.start, finding.stop, chance, False)
+
+    async def _ask_llm(self, raised: Sequence[Doubt]) -> None:
+        pairs = [
+            [each.successor, each.belief]
+            for each in raised
+            if each.successor and each.belief_bank == self._bank
         ]
+        if self._services.llm and pairs:
+            await jobs.add(self._db, self._bank, "review", pairs)
+            self._writer.queued_jobs = True
 
 
-async def near_beliefs(db: Session, bank: int, statement: Statement) -> list[Observation]:
-    keys = lookup_keys(statement.claim.text)
-    near = await observations.nearest(db, bank, keys, statement.embedding, NEAREST)
-    return [belief for belief, cosine in near if cosine >= MIN_COSINE]
-
-
-async def rule(services: Services, belief: Observation, text: str) -> Ruled:
-    """Both orders are kept: which was said last can change as evidence comes and goes."""
-    return Ruled(
-        belief,
-        await services.judge.compare(belief.text, text),
-        await services.judge.compare(text, belief.text),
-    )
-
-
-def _same_belief(rulings: list[Ruled]) -> Ruled | None:
-    """Only a full restatement revives a belief that has ended; a vaguer or fuller one is news."""
-    for ruled in rulings:
-        if ruled.claim_later.verdict == Verdict.SAME:
-            return ruled
-    holding = (ruled for ruled in rulings if ruled.belief.status in ("active", "contested"))
-    return next((ruled for ruled in holding if ruled.claim_later.verdict in MORE_DETAIL), None)
-
-
-async def _join(writer: Writer, statement: Statement, same: Ruled) -> int:
-    memory, belief = statement.memory, same.belief
-    detail = await observations.detail_of(writer.db, writer.bank.id, belief.id)
-    echo = memory.role == "assistant" or memory.origin == "inferred"
-    await _add_evidence(writer, statement, belief.id, detail + MORE_DETAIL[same.claim_later.verdict], echo)
-    if not echo and statement.claim.text != belief.text:
-        await observations.add_keys(writer.db, writer.bank.id, belief.id, lookup_keys(statement.claim.text))
-    if (
-        (kind := _kind(statement)) != belief.kind
-        and not echo
-        and (kind == "constraint" or _kind_given(memory))
-    ):
-        await observations.set_kind(writer.db, writer.bank.id, belief.id, kind)
-    return belief.id
-
-
-async def found_belief(writer: Writer, statement: Statement) -> int:
-    memory = statement.memory
+async def found_belief(writer: Writer, source: Source, statement: Statement) -> int:
+    memory, claim = source.memory, statement.claim
     inferred = memory.origin == "inferred"
     belief = Observation(
         id=writer.number(),
-        text=statement.claim.text,
-        kind=_kind(statement),
+        text=claim.text,
+        kind=kind_of(source, statement),
         status="active",
         proof_count=0 if inferred else 1,
         superseded_by=None,
@@ -172,31 +237,21 @@ async def found_belief(writer: Writer, statement: Statement) -> int:
         pinned=False,
         affirmed_at=None,
         retracted_at=None,
+        passing=claim.passing,
+        ends_at=claim.ends_at,
     )
     reason = "inferred from other evidence" if inferred else "first stated"
     founding = record(
         writer, Standing(belief, reason, memory.id), "founded", reason, Cause(memory.said_at, memory.id)
     )
-    await observations.add(writer.db, writer.bank.id, belief, statement.embedding)
-    await observations.add_keys(writer.db, writer.bank.id, belief.id, lookup_keys(belief.text))
-    await _add_evidence(writer, statement, belief.id, 0, echo=False)
+    support = Support(belief.id, memory.id, claim.start, claim.stop, claim.text, 0, claim.hedged, False, None)
+    await observations.add(writer.db, writer.bank.id, belief, statement.vector)
+    await observations.add_evidence(writer.db, writer.bank.id, support)
     await observations.add_history(writer.db, writer.bank.id, [founding])
     return belief.id
 
 
-def _kind_given(memory: Memory) -> bool:
-    return bool(memory.traits & Trait.KIND_GIVEN) and is_users_word(memory.origin, memory.role)
-
-
-def _kind(statement: Statement) -> Kind:
-    memory = statement.memory
+def kind_of(source: Source, statement: Statement) -> Kind:
+    memory = source.memory
     kind = memory.kind if memory.traits & Trait.KIND_GIVEN else statement.claim.kind
-    return "take" if kind == "constraint" and not is_users_word(memory.origin, memory.role) else kind
-
-
-async def _add_evidence(writer: Writer, statement: Statement, belief: int, detail: int, echo: bool) -> None:
-    claim = statement.claim
-    support = Support(
-        belief, statement.memory.id, claim.start, claim.end, claim.text, detail, claim.hedged, echo
-    )
-    await observations.add_evidence(writer.db, writer.bank.id, support)
+    return "take" if kind == "constraint" and not source.founds_rules else kind

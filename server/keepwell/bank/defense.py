@@ -1,6 +1,5 @@
 """Memory defense: every field of a write passes through a `Screen` before it is stored or sent anywhere."""
 
-import asyncio
 import hashlib
 import hmac
 from collections.abc import Sequence
@@ -9,14 +8,13 @@ from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
 
-from keepwell.bank.intake import Item
+from keepwell.bank.intake import Item, ItemWithEntities, NamedEntity, off_loop, size_of
 from keepwell.bank.policy import Policy, policy_of
 from keepwell.exceptions import InvalidInput
 from keepwell.store.records import Bank
 from keepwell.text.secrets import Scanner
 from keepwell.vocabulary import Origin
 
-SCAN_IN_THREAD_FROM = 100_000  # characters
 # Says that the bank was found to hold no secret. It is dropped when the policy changes, and is not exported.
 CLEAN_MARK = "maintenance:secrets"
 # Fields of an answer that Keepwell fills itself. A bank's own pattern may match a part of them.
@@ -103,12 +101,14 @@ class Screen:
             "metadata": self.metadata(item.metadata),
             "document_id": item.document_id and self.name(item.document_id, "document_id"),
         }
+        if isinstance(item, ItemWithEntities):
+            screened["entities"] = [
+                NamedEntity(text=self.text(each.text, "entities")) for each in item.entities
+            ]
         return item.model_copy(update=screened)
 
     async def items(self, items: Sequence[Item]) -> list[Item]:
-        if sum(len(item.content) for item in items) < SCAN_IN_THREAD_FROM:
-            return [self.item(item) for item in items]
-        return await asyncio.to_thread(lambda: [self.item(item) for item in items])
+        return await off_loop(lambda: [self.item(item) for item in items], size_of(items))
 
     @property
     def redacted(self) -> list[str]:

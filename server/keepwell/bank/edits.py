@@ -83,7 +83,7 @@ def cut(
     after = replace(
         memory,
         text=edit.text,
-        source=memory.source and source_without(memory.source, memory.text, edit.text, elsewhere),
+        source=memory.source and source_without(memory.source, edit.text, elsewhere),
         heading=heading_without(memory.heading, elsewhere),
         context=json_without(memory.context, elsewhere),
         metadata=json_without(memory.metadata, elsewhere),

@@ -106,3 +106,18 @@ async def unlink_entities(writer: Writer, memories: Sequence[Memory]) -> None:
         keys |= {short for key in keys if entity.kind == "name" and (short := short_key(key))}
         aliases += [(key, entity.id) for key in keys]
     await entities.save(writer.db, writer.bank.id, remaining, aliases, [])
+
+
+async def add_mentions(writer: Writer, name: str, ids: Sequence[int]) -> None:
+    """Link these memories to an entity that a caller or an LLM says they are about."""
+    db, bank, key = writer.db, writer.bank.id, name_key(name)
+    owners = (await entities.by_alias(db, bank, [key])).get(key, [])
+    if len(owners) > 1 or not key:
+        return  # "Alice", when there are two
+    entity = owners[0] if owners else Entity(writer.number(), name, "name", 0)
+    known = await entities.mentioned_in(db, bank, ids)
+    new = [memory for memory in ids if all(other.id != entity.id for other in known.get(memory, []))]
+    counted = replace(entity, mention_count=entity.mention_count + len(new))
+    await entities.save(
+        db, bank, [counted], [(key, entity.id)], [(entity.id, memory, name) for memory in new]
+    )

@@ -119,9 +119,8 @@ async def _carry_out(services: Services, writer: Writer, plan: Plan) -> list[Obs
     await observations.erase(db, bank, plan.gone_beliefs)
     staying = plan.changed_beliefs - plan.gone_beliefs
     moved = await settle(services, writer, (staying | plan.rivals) - plan.gone_beliefs, Cause(writer.now))
-    evidence = await observations.evidence_for(db, bank, staying)
     for belief in (await observations.get(db, bank, staying)).values():
-        await reindex(services, writer, belief, evidence[belief.id])
+        await reindex(services, writer, belief)
     return sorted((belief for belief in moved if belief.status == "active"), key=lambda belief: belief.id)
 
 

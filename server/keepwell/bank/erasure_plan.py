@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from keepwell.bank.edits import Cut, cut, texts_of
 from keepwell.bank.forgotten import EVERYWHERE, places_of, sentence_trace
 from keepwell.bank.ids import RecordType, public_id
-from keepwell.bank.settle import REACH, neighbourhood
+from keepwell.beliefs.view import REACH, neighbourhood
 from keepwell.store import documents, erasures, memories, observations, rows
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, Evidence, Memory, Observation, Support
@@ -407,7 +407,10 @@ def _home(memory: Memory) -> int:
 
 
 def _is_anothers(memory: Memory, named: Memory) -> bool:
-    """The same words from another person are that person's own statement."""
+    """The same words from another person, in another file or under another heading are another statement."""
+    in_other_file = memory.origin == named.origin == "imported" and memory.document != named.document
+    if in_other_file or (memory.heading and named.heading and memory.heading != named.heading):
+        return True
     users = [{tag for tag in each.tags if tag.startswith("user:")} for each in (memory, named)]
     speakers = [
         each.speaker for each in (memory, named) if each.speaker and each.speaker.lower() != each.role

@@ -16,7 +16,8 @@ from keepwell.bank.ids import public_id
 from keepwell.bank.indexing import embedding_text
 from keepwell.bank.links import linked_banks
 from keepwell.bank.services import Services
-from keepwell.bank.view import View
+from keepwell.beliefs.later import LaterFinder
+from keepwell.beliefs.view import View
 from keepwell.exceptions import Unavailable
 from keepwell.search import fusion, rerank
 from keepwell.search.explain import Explainer, contributions
@@ -92,12 +93,21 @@ async def find(
         if not filled:
             await banks.note_missed_read(db, name)
             return Found(bank, note=await empty_hint(services, db, name, bank))
-        hits = [hit for each in filled for hit in await run.search(db, each, trace)]
-    hits.sort(key=lambda hit: -hit.odds)
+        later = LaterFinder(db, filled, search.filter())
+        hits = [hit for each in filled for hit in await run.search(db, each, later, trace)]
+    hits = _distinct(sorted(hits, key=lambda hit: -hit.odds))
     details = {"milliseconds": run.timed.rounded(), "candidates": run.candidates} if trace else None
     return Found(
         bank, hits[:wanted], len(hits) > wanted, " ".join(dict.fromkeys(run.notes)) or None, details, filled
     )
+
+
+def _distinct(hits: list[Hit]) -> list[Hit]:
+    """A memory may have been found in its own bank, and brought in beside a linked bank's belief too."""
+    places: dict[tuple[int, int, str], Hit] = {}
+    for hit in hits:
+        places.setdefault((hit.bank.id, hit.memory.id, hit.text), hit)
+    return list(places.values())
 
 
 class _Run:
@@ -116,7 +126,7 @@ class _Run:
         self.notes: list[str] = []
         self.candidates: list[dict[str, Any]] = []
 
-    async def search(self, db: Session, bank: Bank, trace: bool) -> list[Hit]:
+    async def search(self, db: Session, bank: Bank, later: LaterFinder, trace: bool) -> list[Hit]:
         query, only, timed = self._query, self._search.filter(), self.timed
         effort = EFFORTS[self._search.budget].for_results(self._wanted)
         gathered = await gather(
@@ -131,8 +141,8 @@ class _Run:
         if trace:
             self.candidates += _traced(bank, signals, ranked)
         with timed("beliefs"):
-            view, explainer = View(db, bank, only), Explainer(query, gathered, signals)
-            folder = Folder(bank, query, self._search.types or ALL_TYPES, only, view)
+            view, explainer = later.views[bank.id], Explainer(query, gathered, signals)
+            folder = Folder(db, bank, query, self._search.types or ALL_TYPES, only, later)
             read = 0
             while read < len(ranked) and len(folder.hits) <= self._wanted:
                 page = ranked[read : read + max(self._wanted + SPARE, read)]

@@ -17,7 +17,7 @@ from keepwell.text.periods import find_period, mentions_time
 from keepwell.text.split import Piece
 from keepwell.text.terms import terms
 
-JOB_SIZES: dict[JobKind, int] = {"embed": 64, "judge": 64, "extract": 12}  # in memories
+JOB_SIZES: dict[JobKind, int] = {"embed": 64, "judge": 64, "rejudge": 32, "extract": 12}  # in memories
 MAX_CONTEXT_TERMS = 24
 FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 # A name that follows a comma or a greeting is somebody being addressed.

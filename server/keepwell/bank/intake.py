@@ -2,29 +2,33 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import ClassVar, Literal, TypeVar
 
 from pydantic import Field, field_validator
 
 from keepwell.bank import indexing
-from keepwell.bank.arguments import YEARS, Arguments, Label, Metadata, QueryText, Tags, Timestamp
-from keepwell.bank.entities import unlink_entities
-from keepwell.bank.forgotten import Arriving, allow_again, forgotten_in, places_of
-from keepwell.beliefs.kinds import infer_kind, infer_type
+from keepwell.bank.arguments import MAX_TAGS, YEARS, Arguments, Label, Metadata, QueryText, Tags, Timestamp
+from keepwell.bank.entities import add_mentions, unlink_entities
+from keepwell.bank.forgotten import Arriving, forgotten_in, places_of
+from keepwell.bank.indexing import Indexed
+from keepwell.beliefs.memory_types import infer_type
 from keepwell.exceptions import TooLarge
 from keepwell.store import documents, memories
 from keepwell.store.banks import Writer
-from keepwell.store.records import Document, Memory, Trait, memory_id
+from keepwell.store.database import Session
+from keepwell.store.records import Bank, Document, Memory, Trait, draft_id, memory_id
 from keepwell.text.erasing import Finder, Words, heading_without, json_without, says_nothing, source_without
 from keepwell.text.markdown import HEADING_SEPARATOR
 from keepwell.text.split import Piece, split
 from keepwell.vocabulary import Kind, Origin
 
+T = TypeVar("T")
+
 FUTURE_LIMIT = timedelta(days=1)
-SPLIT_IN_THREAD_FROM = 20_000  # characters
+IN_THREAD_FROM = 20_000  # characters
 VERSION_GAP = 4  # positions left free, so that no memory is a neighbour of another version's
 MAX_POSITION = 9_999_000
 
@@ -60,14 +64,32 @@ class Item(Arguments):
         return timestamp
 
 
+class NamedEntity(Arguments):
+    harmless: ClassVar = {"type": None}
+
+    text: Label
+
+
+class ItemWithEntities(Item):
+    entities: list[NamedEntity] = Field([], max_length=MAX_TAGS, description="Who and what this is about.")
+
+
 Split = tuple[Item, list[Piece]]
 
 
-@dataclass
+@dataclass(frozen=True)
+class Draft:
+    """An item's memories before they have a place in the bank. Their ids tell only which belong together."""
+
+    item: Item
+    indexed: list[Indexed]
+
+
+@dataclass(frozen=True)
 class Intake:
-    by_item: list[tuple[Item, list[Memory]]] = field(default_factory=list)
-    retired: list[Memory] = field(default_factory=list)
-    replaced: list[Document] = field(default_factory=list)
+    by_item: list[tuple[Item, list[Memory]]]
+    retired: list[Memory]
+    replaced: list[Document]
 
     @property
     def memories(self) -> list[Memory]:
@@ -75,67 +97,22 @@ class Intake:
 
 
 async def split_items(items: Sequence[Item]) -> list[Split]:
-    """Gives way between items, and hands a long one to a thread, so that other calls go on."""
-    result = []
-    for item in items:
-        long = len(item.content) > SPLIT_IN_THREAD_FROM
-        result.append((item, await asyncio.to_thread(split, item.content) if long else split(item.content)))
-        await asyncio.sleep(0)
-    return result
+    return await off_loop(lambda: [(item, split(item.content)) for item in items], size_of(items))
 
 
-async def take_in(
-    writer: Writer, items: Sequence[Split], known: Sequence[Document], request: str, origin: Origin
-) -> Intake:
-    """Store the items. Those of one request that name the same document make one version of it."""
-    intake = Intake()
-    named = {document.name: document for document in known}
-    written: dict[int, Document] = {}
-    indexed = []
-    for index, (item, pieces) in enumerate(items):
-        # Items without a time were said in the order given.
-        said_at = item.timestamp or writer.now + timedelta(microseconds=index)
-        document = await _document_for(
-            writer, item, pieces, named.get(item.document_id), written, said_at, intake
-        )
-        number, position = (document.id, document.next_position) if document else (writer.number(), 0)
-        continues = (
-            document is not None and (document.id in written or item.update_mode == "append") and position > 0
-        )
-        new = []
-        for offset, piece in enumerate(pieces):
-            source = "\n" * (continues and offset == 0) + piece.source
-            memory = _memory(writer, item, replace(piece, source=source), said_at, origin)
-            memory = replace(
-                memory,
-                id=memory_id(number, position + offset),
-                version=document.version if document else None,
-            )
-            new.append(indexing.analyse(memory, _said_at(piece, said_at)))
-            await asyncio.sleep(0)
-        if document:
-            document = replace(
-                document, next_position=position + len(pieces), last_request=request, updated_at=writer.now
-            )
-            written[document.id] = named[document.name] = document
-            named.pop(None, None)
-        indexed += new
-        intake.by_item.append((item, [memory for memory, _ in new]))
-    writer.now += timedelta(microseconds=len(items))
-    await documents.save(writer.db, writer.bank.id, list(written.values()))
-    await indexing.store(writer, indexed)
-    return intake
+def size_of(items: Iterable[Item]) -> int:
+    return sum(len(item.content) for item in items)
 
 
-async def without_forgotten(
-    writer: Writer, items: Sequence[Split], origin: Origin
-) -> tuple[list[Split], int]:
-    """What may be stored, and how many pieces lost words. Only a deliberate retain brings a sentence back."""
-    if origin == "retained":
-        await allow_again(writer.db, writer.bank, [piece.text for _, pieces in items for piece in pieces])
-        return list(items), 0
+async def off_loop(work: Callable[[], T], characters: int) -> T:
+    """Work on a long text goes to a thread, so that other calls go on."""
+    return await asyncio.to_thread(work) if characters > IN_THREAD_FROM else work()
+
+
+async def without_forgotten(db: Session, bank: Bank, items: Sequence[Split]) -> tuple[list[Split], int]:
+    """What may be stored, and how many pieces lost words."""
     arriving = [_arriving(item, piece) for item, pieces in items for piece in pieces]
-    found = iter(await forgotten_in(writer.db, writer.bank, arriving))
+    found = iter(await forgotten_in(db, bank, arriving))
     kept, shortened = [], 0
     for item, pieces in items:
         in_pieces = [next(found) for _ in pieces]
@@ -173,34 +150,97 @@ def _piece_without(piece: Piece, own: set[Words], in_item: set[Words]) -> Piece 
     text = Finder(own).cut(piece.text)
     if text != piece.text and says_nothing(text):
         return None
-    source = source_without(piece.source, piece.text, text, in_item)
+    source = source_without(piece.source, text, in_item)
     return replace(piece, text=text, source=source, heading=heading_without(piece.heading, own))
 
 
-async def _document_for(
-    writer: Writer,
-    item: Item,
-    pieces: list[Piece],
-    document: Document | None,
-    written: dict[int, Document],
-    said_at: datetime,
-    intake: Intake,
-) -> Document | None:
-    if document is None:
-        needed = item.document_id or len(pieces) > 1
-        return (
-            Document(writer.number(), item.document_id, 1, 0, "", writer.now, writer.now) if needed else None
-        )
-    if document.next_position + len(pieces) > MAX_POSITION:
+async def draft_items(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft]:
+    return await off_loop(lambda: _drafts(items, origin, now), size_of(item for item, _ in items))
+
+
+def _drafts(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft]:
+    drafts = []
+    next_ids: dict[str | int, int] = {}
+    for index, (item, pieces) in enumerate(items):
+        first_id = next_ids.get(item.document_id or index, draft_id(index))
+        next_ids[item.document_id or index] = first_id + len(pieces)
+        indexed = []
+        for offset, piece in enumerate(pieces):
+            # Items without a time were said in the order given.
+            said_at = _said_at(piece, item.timestamp or now + timedelta(microseconds=index))
+            memory = replace(
+                Memory.draft(piece, said_at),
+                id=first_id + offset,
+                version=1 if item.document_id or len(pieces) > 1 else None,
+                type=infer_type(piece),
+                kind=item.kind or "fact",  # until the judge has read it
+                origin=origin,
+                stored_at=now,
+                traits=Trait.KIND_GIVEN if item.kind else 0,
+                tags=item.tags,
+                context=item.context,
+                metadata=item.metadata,
+            )
+            indexed.append(indexing.analyse(memory, said_at))
+        drafts.append(Draft(item, indexed))
+    return drafts
+
+
+async def store_drafts(
+    writer: Writer, drafts: Sequence[Draft], known: Sequence[Document], request: str
+) -> Intake:
+    """Those of one request that name the same document make one version of it."""
+    named = {document.name: document for document in known}
+    written: dict[int, Document] = {}
+    indexed, by_item, retired, replaced = [], [], [], []
+    for index, draft in enumerate(drafts):
+        item, document = draft.item, named.get(draft.item.document_id or "")
+        new = [(_dated(writer, item, memory, index), terms) for memory, terms in draft.indexed]
+        if document and item.update_mode == "replace" and document.id not in written:
+            replaced.append(document)
+            document, old = await next_version(writer, document, item.timestamp or new[0][0].said_at)
+            retired += old
+        elif document and document.next_position:
+            first, terms = new[0]
+            new[0] = replace(first, source="\n" + (first.source or first.text)), terms
+        elif document is None and new[0][0].version:
+            document = Document(writer.number(), item.document_id, 1, 0, "", writer.now, writer.now)
+        new = _placed(writer, new, document)
+        if document:
+            position = document.next_position + len(new)
+            document = replace(document, next_position=position, last_request=request, updated_at=writer.now)
+            written[document.id] = named[document.name] = document
+        indexed += new
+        by_item.append((item, [memory for memory, _ in new]))
+    writer.now += timedelta(microseconds=len(drafts))
+    await documents.save(writer.db, writer.bank.id, list(written.values()))
+    await indexing.store(writer, indexed)
+    for item, own in by_item:
+        for entity in item.entities if isinstance(item, ItemWithEntities) else ():
+            await add_mentions(writer, entity.text, [memory.id for memory in own])
+    return Intake(by_item, retired, replaced)
+
+
+def _dated(writer: Writer, item: Item, memory: Memory, index: int) -> Memory:
+    """A memory that came without a time was said when its turn to be written came."""
+    offset = timedelta(microseconds=index)
+    is_untimed = item.timestamp is None and memory.said_at == memory.stored_at + offset
+    return replace(
+        memory, said_at=writer.now + offset if is_untimed else memory.said_at, stored_at=writer.now
+    )
+
+
+def _placed(writer: Writer, new: Sequence[Indexed], document: Document | None) -> list[Indexed]:
+    if document and document.next_position + len(new) > MAX_POSITION:
         raise TooLarge(
             f"Document '{document.name}' is full, at {MAX_POSITION} passages. Use a new document_id."
         )
-    if item.update_mode == "append" or document.id in written:
-        return document
-    intake.replaced.append(document)
-    document, retired = await next_version(writer, document, said_at)
-    intake.retired += retired
-    return document
+    first = memory_id(document.id, document.next_position) if document else memory_id(writer.number())
+    version = document.version if document else None
+    return [
+        (replace(memory, id=first + offset, serial=writer.serial(), version=version), terms)
+        for offset, (memory, terms) in enumerate(new)
+    ]
 
 
 async def next_version(writer: Writer, document: Document, at: datetime) -> tuple[Document, list[Memory]]:
@@ -219,29 +259,3 @@ def _said_at(piece: Piece, otherwise: datetime) -> datetime:
     said_at = piece.said_at
     plausible = said_at is not None and said_at.year in YEARS and said_at < datetime.now(UTC) + FUTURE_LIMIT
     return said_at if said_at and plausible else otherwise
-
-
-def _memory(writer: Writer, item: Item, piece: Piece, said_at: datetime, origin: Origin) -> Memory:
-    return Memory(
-        id=0,
-        serial=writer.serial(),
-        version=None,
-        type=infer_type(piece.text, piece.role),
-        kind=item.kind or infer_kind(piece.text),
-        origin=origin,
-        said_at=_said_at(piece, said_at),
-        stored_at=writer.now,
-        about_start=None,
-        about_end=None,
-        retired_at=None,
-        length=0,
-        traits=Trait.KIND_GIVEN if item.kind else 0,
-        speaker=piece.speaker,
-        role=piece.role,
-        tags=item.tags,
-        text=piece.text,
-        source=None if piece.source == piece.text else piece.source,
-        heading=piece.heading,
-        context=item.context,
-        metadata=item.metadata,
-    )

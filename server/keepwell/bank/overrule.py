@@ -1,33 +1,52 @@
 """The caller's word over the judge's: one belief is declared to outdate others."""
 
-from collections.abc import Collection
+import asyncio
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from keepwell.bank.consolidate import Outcome, claims_of, consolidate, found_belief, statements_of
+from keepwell.bank.consolidate import Outcome, found_belief
 from keepwell.bank.ids import not_found, number_of
+from keepwell.bank.judge_job import judge_now, sources_of
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, settle
+from keepwell.beliefs.candidates import Statement
+from keepwell.beliefs.claims import as_judged, whole_claim
 from keepwell.beliefs.standing import OVERRULED
 from keepwell.store import memories, observations
 from keepwell.store.banks import Writer
 from keepwell.store.records import Memory, Observation, Rivalry
 
+MATCHES_FROM = 0.5  # the judge's chance from which one of a memory's several claims is taken to be meant
+MOST_MATCHED = 12  # claims of the newer text that are tried against each of the older
+
 
 async def beliefs_behind(services: Services, writer: Writer, record: str) -> list[Observation]:
     """The belief with this id, or those resting on the memory with this id. A memory without one founds it."""
     db, bank = writer.db, writer.bank
-    if (number := number_of(bank, "obs", record)) and (
-        found := await observations.get(db, bank.id, [number])
-    ):
+    found = await observations.get(db, bank.id, [number_of(bank, "obs", record) or 0])
+    if found:
         return list(found.values())
-    for memory in await memories.get(db, bank.id, [number_of(bank, "mem", record) or 0]):
-        if resting := await observations.resting_on(db, bank.id, [memory.id]):
-            return [belief for belief, _ in resting[memory.id]]
-        outcome = Outcome()
-        claims = [(memory, claim) for claim in claims_of(memory, at_least_one=True)]
-        await consolidate(services, writer, await statements_of(services, claims, {}), outcome)
-        return list((await observations.get(db, bank.id, outcome.supported)).values())
-    raise not_found(bank, record)
+    named = await memories.get(db, bank.id, [number_of(bank, "mem", record) or 0])
+    if not named:
+        raise not_found(bank, record)
+    resting = await _resting_on(writer, named)
+    if not resting and not named[0].retired_at:
+        await judge_now(services, writer, named, {})
+        resting = await _resting_on(writer, named)
+    return resting or [await _found_whole(services, writer, named[0])]
+
+
+async def _resting_on(writer: Writer, found: Sequence[Memory]) -> list[Observation]:
+    resting = await observations.resting_on(writer.db, writer.bank.id, [memory.id for memory in found])
+    return list({belief.id: belief for each in resting.values() for belief, _ in each}.values())
+
+
+async def _found_whole(services: Services, writer: Writer, memory: Memory) -> Observation:
+    [source] = await sources_of(writer.db, writer.bank.id, [memory])
+    claim = whole_claim(source)
+    [vector] = await services.embedder.embed([as_judged(claim.text)])
+    number = await found_belief(writer, source, Statement(claim, vector))
+    return (await observations.get(writer.db, writer.bank.id, [number]))[number]
 
 
 async def overrule(writer: Writer, losers: Collection[Observation], winner: int, at: datetime) -> None:
@@ -46,38 +65,55 @@ async def overrule(writer: Writer, losers: Collection[Observation], winner: int,
     await observations.save_rivalries(writer.db, writer.bank.id, rivalries)
 
 
-async def supersede(
-    services: Services,
-    writer: Writer,
-    records: list[str],
-    new: list[Memory],
-    outcome: Outcome,
-    reason: str | None,
-) -> None:
-    """Make the beliefs of the new memories the successors of the beliefs behind `records`."""
-    db, bank = writer.db, writer.bank
-    losers = {
-        belief.id: belief for record in records for belief in await beliefs_behind(services, writer, record)
-    }
-    resting = await observations.resting_on(db, bank.id, [memory.id for memory in new])
-    restated = {belief.id for found in resting.values() for belief, _ in found}
-    if not restated - losers.keys():
-        # It has no belief of its own: it makes no claim, or the judge took it for a restatement.
-        for memory in resting:
-            await observations.take_evidence(db, bank.id, memory)
-        claims = [(new[0], claim) for claim in claims_of(new[0], at_least_one=True)]
-        winners = [await found_belief(writer, s) for s in await statements_of(services, claims, {})]
-        outcome.supported = [number for number in outcome.supported if number not in restated] + winners
-    else:
-        winners = sorted(restated - losers.keys())
-        losers = {number: belief for number, belief in losers.items() if number not in restated}
-    cause = Cause(new[0].said_at, new[0].id, reason)
-    await settle(services, writer, restated, cause)
-    for loser in (await observations.get(db, bank.id, losers)).values():
-        await overrule(
-            writer,
-            [loser],
-            loser.superseded_by if loser.superseded_by in winners else winners[0],
-            cause.said_at,
+async def matching(
+    services: Services, older: Sequence[Observation], newer: Sequence[Observation]
+) -> list[tuple[Observation, Observation]]:
+    """Which of one text's claims another text is meant to end, each with the claim that ends it. Never none."""
+    if len(older) == len(newer) == 1:
+        return [(older[0], newer[0])]
+    vectors = await services.embedder.embed([as_judged(belief.text) for belief in (*older, *newer)])
+    cosines = vectors[: len(older)] @ vectors[len(older) :].T
+
+    async def best(row: int) -> tuple[float, float, Observation, Observation]:
+        columns = (-cosines[row]).argsort()[:MOST_MATCHED].tolist()
+        rulings = await asyncio.gather(
+            *(services.judge.compare(newer[at].text, older[row].text) for at in columns)
         )
-    outcome.moved |= {belief.id: belief for belief in await settle(services, writer, losers, cause)}
+        chances = dict(zip(columns, (ruling.outdates for ruling in rulings), strict=True))
+        column = max(columns, key=lambda at: chances[at] + cosines[row, at])
+        return chances[column] + float(cosines[row, column]), chances[column], older[row], newer[column]
+
+    scored = sorted(await asyncio.gather(*map(best, range(len(older)))), key=lambda each: -each[0])
+    return [
+        (old, new)
+        for place, (_, chance, old, new) in enumerate(scored)
+        if place == 0 or chance >= MATCHES_FROM
+    ]
+
+
+async def replace_records(
+    services: Services, writer: Writer, records: Sequence[str], new: Sequence[Memory], reason: str | None
+) -> Outcome:
+    """`replaces`: the new memories end the beliefs behind `records`, whatever the judge found."""
+    named = [await beliefs_behind(services, writer, record) for record in records]
+    named_ids = {belief.id for beliefs in named for belief in beliefs}
+    if not await _resting_on(writer, new):
+        await judge_now(services, writer, new, {})  # a long text would otherwise wait for the background
+    own = await _resting_on(writer, new)
+    winners = [belief for belief in own if belief.id not in named_ids]
+    restated = {belief.id for belief in own}
+    cause = Cause(new[0].said_at, new[0].id, reason)
+    if not winners:  # it makes no claim, or the judge took it for a restatement
+        for memory in new:
+            await observations.take_evidence(writer.db, writer.bank.id, memory.id)
+        winners = [await _found_whole(services, writer, new[0])]
+        await settle(services, writer, restated, cause)
+        restated = set()
+    losers = set()
+    for beliefs in named:
+        current = await observations.get(writer.db, writer.bank.id, {each.id for each in beliefs} - restated)
+        for loser, winner in await matching(services, list(current.values()), winners) if current else []:
+            await overrule(writer, [loser], winner.id, cause.said_at)
+            losers.add(loser.id)
+    moved = await settle(services, writer, losers, cause)
+    return Outcome(tuple(belief.id for belief in winners), tuple(moved))

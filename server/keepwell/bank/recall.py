@@ -7,6 +7,7 @@ from keepwell.bank.defense import concealed
 from keepwell.bank.find import Found, Search, find
 from keepwell.bank.hits import Hit
 from keepwell.bank.ids import public_id
+from keepwell.bank.records import LaterNote, later_note
 from keepwell.bank.services import Services
 from keepwell.search.fusion import score
 from keepwell.search.packing import pack, shorten
@@ -38,6 +39,7 @@ class Result(Answer):
     conflicts_with: list[str] = []
     proof_count: int | None = None
     outdated: list[str] = []  # claims inside the text that no longer hold
+    later: list[LaterNote] = []
     hint: str | None = None
     bank: str | None = None  # where a bank has links
 
@@ -89,9 +91,9 @@ def note_on(found: Found, search: Search, more: bool) -> str | None:
 def result_of(hit: Hit, found: Found) -> Result:
     bank, belief = hit.bank, hit.belief
     shown = belief if hit.as_belief else None
-    stale = [
-        other for other in (belief, *hit.others) if other and other.status in ("superseded", "retracted")
-    ]
+    stale = [other for other in hit.beliefs if not other.holds]
+    # A memory has a status only if that is true of all that it says.
+    is_marked = belief is not None and belief.status != "active" and (belief.holds or stale == hit.beliefs)
     result = Result(
         id=public_id(bank, "obs", shown.id) if shown else public_id(bank, "mem", hit.memory.id),
         text=hit.text,
@@ -99,13 +101,14 @@ def result_of(hit: Hit, found: Found) -> Result:
         date=day(shown.last_said_at if shown else hit.memory.said_at),
         score=round(score(hit.odds), 3),
         why=hit.why,
-        status=belief.status if belief and (shown or belief.status != "active") else None,
+        status=belief.status if belief and (shown or is_marked) else None,
         superseded_by=public_id(bank, "obs", belief.superseded_by)
-        if belief and belief.superseded_by
+        if belief and belief.superseded_by and is_marked
         else None,
         conflicts_with=[public_id(bank, "obs", rival) for rival in belief.contested_by[:3]] if belief else [],
         proof_count=belief.proof_count if belief else None,
-        outdated=[other.text for other in stale] if hit.others else [],
+        outdated=[] if stale == hit.beliefs and is_marked else [other.text for other in stale],
+        later=[later_note(each) for each in hit.later],
         hint=hit.hint,
         bank=bank.name if found.bank and found.bank.links else None,
     )

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from keepwell.bank.answers import Answer
+from keepwell.bank.answers import Answer, day
+from keepwell.bank.defense import concealed
 from keepwell.bank.ids import public_id
+from keepwell.beliefs.later import Later
+from keepwell.search.packing import shorten
 from keepwell.store import documents, memories, observations
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status
+
+LATER_TOKENS = 160
 
 
 class MemoryRecord(Answer):
@@ -31,6 +36,19 @@ class MemoryRecord(Answer):
     context: str | None
     tags: list[str]
     metadata: dict[str, Any]
+
+
+class LaterNote(Answer):
+    """A later memory that ends a belief, or may."""
+
+    id: str
+    text: str
+    date: str
+
+
+def later_note(later: Later) -> LaterNote:
+    text = shorten(concealed(later.bank, later.text), LATER_TOKENS)
+    return LaterNote(id=public_id(later.bank, "mem", later.memory), text=text, date=day(later.said_at))
 
 
 class EvidenceRecord(Answer):

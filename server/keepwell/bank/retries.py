@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from keepwell.bank.ids import number_of
 from keepwell.bank.intake import Item
 from keepwell.exceptions import Conflict
 from keepwell.store import requests
-from keepwell.store.banks import Writer
+from keepwell.store.database import Session
 from keepwell.store.records import Bank, Document
 
 RETRY_WINDOW = timedelta(days=1)
@@ -19,17 +19,19 @@ def digest_of(items: Sequence[Item]) -> str:
     return hashlib.sha256("\n".join(item.model_dump_json() for item in items).encode()).hexdigest()[:32]
 
 
-async def stored_before(writer: Writer, key: str, digest: str, named: list[Document]) -> list[int] | None:
+async def stored_before(
+    db: Session, bank: Bank, key: str, digest: str, named: Sequence[Document]
+) -> list[int] | None:
     """The memories that this same request stored, if it is a retry. `key` is its operation id, or its digest."""
-    earlier = await requests.find(writer.db, writer.bank.id, key)
+    earlier = await requests.find(db, bank.id, key)
     if earlier is None:
         return None
     if earlier.digest != digest:
         raise Conflict(f"operation_id {key!r} was used for other content. Give each request its own.")
     if key == digest and (
-        writer.now - earlier.stored_at > RETRY_WINDOW
+        datetime.now(UTC) - earlier.stored_at > RETRY_WINDOW
         or any(document.last_request != digest for document in named)
-        or await requests.beliefs_changed_since(writer.db, writer.bank.id, earlier)
+        or await requests.beliefs_changed_since(db, bank.id, earlier)
     ):
         return None
     return earlier.memories

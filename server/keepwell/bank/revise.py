@@ -5,37 +5,40 @@ from typing import Literal
 
 from pydantic import Field
 
-from keepwell.bank import indexing
+from keepwell.bank import indexing, retain
 from keepwell.bank.answers import Answer, Cited, sentences
 from keepwell.bank.arguments import Arguments, Label, QueryText
 from keepwell.bank.defense import Screen
-from keepwell.bank.finishing import finish_or_queue, start_embedding
+from keepwell.bank.doubts import is_raised_here, separate, settle_across_link, supersede
 from keepwell.bank.ids import not_found, number_of, public_id
 from keepwell.bank.intake import Item, next_version
+from keepwell.bank.judge_job import judge_now, settle_replaced
 from keepwell.bank.links import home_of
 from keepwell.bank.overrule import beliefs_behind, overrule
+from keepwell.bank.preparation import JUDGE_AT_ONCE, Request
 from keepwell.bank.read import locate
-from keepwell.bank.retain import retain_with
 from keepwell.bank.services import Services
-from keepwell.bank.settle import Cause, neighbourhood, record, settle
-from keepwell.bank.view import View, holds
+from keepwell.bank.settle import Cause, record, settle
+from keepwell.beliefs.view import View, neighbourhood
 from keepwell.exceptions import Conflict, InvalidInput
 from keepwell.store import documents, memories, observations
 from keepwell.store.banks import Writer
 from keepwell.store.filters import EVERYTHING
-from keepwell.store.records import Observation, memory_id
+from keepwell.store.records import Observation, Trait, memory_id
 from keepwell.vocabulary import Status
 
-Action = Literal["correct", "retract", "confirm", "restore", "pin", "unpin"]
+Action = Literal["correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate"]
 NOTED: dict[Action, str] = {"confirm": "confirmed", "pin": "pinned", "unpin": "unpinned"}
 
 
 class ReviseRequest(Arguments):
     id: Label = Field(description="A belief or memory; for `restore`, also a replaced document.")
     action: Action = Field(
-        description="`confirm` settles a conflict in its favour; `pin` keeps it in every brief."
+        description="`supersede`: `other` ends it. `separate`: both hold. `confirm` wins a conflict; "
+        "`pin` keeps it in every brief."
     )
     content: QueryText | None = Field(None, description="For `correct`: the right statement.")
+    other: Label | None = Field(None, description="For `supersede` and `separate`. Default: the only one.")
     reason: QueryText | None = Field(None, description="Why; kept in the history.")
 
 
@@ -57,10 +60,19 @@ async def revise(services: Services, name: str, request: ReviseRequest) -> Revis
         raise InvalidInput(
             "`content` is the right statement: give it with action=correct, and with no other action."
         )
-    async with services.writing(await home_of(services, name, request.id), request.action) as writer:
+    settles_doubt = request.action in ("supersede", "separate")
+    if request.other and not settles_doubt:
+        raise InvalidInput("`other` goes only with action=supersede or action=separate. Leave it out.")
+    home = await home_of(services, name, request.id)
+    # A doubt about a linked bank's belief is kept by the bank that raised it.
+    is_across = (
+        settles_doubt and home != name and await is_raised_here(services, name, request.id, request.other)
+    )
+    async with services.writing(name if is_across else home, request.action) as writer:
         screen = Screen(writer.bank)
-        answer = await _revise(
-            services, writer, request.model_copy(update={"reason": screen.optional(request.reason, "reason")})
+        request = request.model_copy(update={"reason": screen.optional(request.reason, "reason")})
+        answer = await (
+            _across_link(writer, home, request) if is_across else _revise(services, writer, request)
         )
         writer.subject = answer.id
     update = {"note": sentences(answer.note, screen.warning), "redacted": answer.redacted + screen.redacted}
@@ -78,15 +90,20 @@ async def _revise(services: Services, writer: Writer, request: ReviseRequest) ->
     if record_type not in ("mem", "obs"):
         raise InvalidInput(f"`{request.action}` takes the id of a belief (obs_…) or of a memory (mem_…).")
     beliefs = await beliefs_behind(services, writer, request.id)
-    if len(beliefs) > 1 and request.action in ("correct", "retract"):
+    if len(beliefs) > 1 and request.action == "retract":
         listed = "; ".join(f"{public_id(writer.bank, 'obs', b.id)}: {b.text[:120]}" for b in beliefs[:10])
         raise InvalidInput(
             f"That memory holds several beliefs. Give the id of the one that is wrong: {listed}"
         )
     if request.content is not None:
-        return await _correct(services, writer, beliefs[0], request.content, request.reason)
-    moved = [changed for belief in beliefs for changed in await _apply(services, writer, belief, request)]
-    belief = (await observations.get(writer.db, writer.bank.id, [beliefs[0].id]))[beliefs[0].id]
+        return await _correct(services, writer, beliefs, request)
+    if request.action in ("supersede", "separate"):
+        decide = supersede if request.action == "supersede" else separate
+        number, moved = await decide(services, writer, beliefs, request.other, request.reason)
+    else:
+        number = beliefs[0].id
+        moved = [changed for belief in beliefs for changed in await _apply(services, writer, belief, request)]
+    belief = (await observations.get(writer.db, writer.bank.id, [number]))[number]
 
     def cited(status: Status) -> list[Cited]:
         others = {other.id: other for other in moved if other.id != belief.id}
@@ -107,24 +124,45 @@ async def _revise(services: Services, writer: Writer, request: ReviseRequest) ->
     )
 
 
+async def _across_link(writer: Writer, home: str, request: ReviseRequest) -> Revised:
+    belief = await settle_across_link(
+        writer, home, request.id, request.other, holds=request.action == "separate"
+    )
+    note = (
+        f"It belongs to the linked bank '{home}' and still holds there. Here the newer memory now leads it. "
+        f"To end it everywhere, retain the change with bank={home} and replaces={request.id}."
+    )
+    return Revised(
+        id=request.id,
+        text=belief.text,
+        status=belief.status,
+        note=note if request.action == "supersede" else None,
+    )
+
+
 async def _correct(
-    services: Services, writer: Writer, belief: Observation, content: str, reason: str | None
+    services: Services, writer: Writer, beliefs: list[Observation], request: ReviseRequest
 ) -> Revised:
     """The right statement is retained like any other, with the tags and standing of the wrong one."""
-    db, bank = writer.db, writer.bank
-    source = await View(db, bank, EVERYTHING).latest_memory(belief)
+    db, bank, reason = writer.db, writer.bank, request.reason
+    source = await View(db, bank, EVERYTHING).latest_memory(beliefs[0])
     item = Item(
-        content=content,
-        kind=belief.kind,
+        content=request.content or "",
+        kind=source.kind if source and source.traits & Trait.KIND_GIVEN else None,
         tags=source.tags if source else [],
-        replaces=[public_id(bank, "obs", belief.id)],
+        replaces=[request.id],
     )
-    retained = await retain_with(services, writer, [item], reason=reason)
+    retained = await retain.answer(
+        services, writer, await retain.commit(services, writer, Request([item], reason=reason))
+    )
+    now = await observations.get(db, bank.id, [belief.id for belief in beliefs])
+    belief = next((each for each in beliefs if now[each.id].superseded_by != each.superseded_by), beliefs[0])
     if reason:
         await _keep_reason(
             writer, belief.id, Cause(writer.now, number_of(bank, "mem", retained.memory_ids[0]), reason)
         )
-    number = (await observations.get(db, bank.id, [belief.id]))[belief.id].superseded_by or belief.id
+    number = now[belief.id].superseded_by or belief.id
+    await observations.set_kind(db, bank.id, number, belief.kind)
     successor = (await observations.get(db, bank.id, [number]))[number]
     if belief.pinned and not successor.pinned:
         await _apply(services, writer, successor, ReviseRequest(id=item.replaces[0], action="pin"))
@@ -177,7 +215,7 @@ async def _apply(
         )
     if belief.affirmed_at == now:
         view = View(db, bank, EVERYTHING)
-        opponents = await view.get(belief.contested_by) if holds(belief) else await view.successors(belief)
+        opponents = await view.get(belief.contested_by) if belief.holds else await view.successors(belief)
         await overrule(writer, opponents, belief.id, now)
     return await settle(services, writer, [belief.id], cause)
 
@@ -209,7 +247,14 @@ async def _restore_version(services: Services, writer: Writer, number: int, vers
         db, bank.id, [replace(document, next_position=position, last_request="", updated_at=writer.now)]
     )
     await indexing.store(writer, [indexing.analyse(copy, copy.said_at) for copy in copies])
-    await finish_or_queue(services, writer, copies, retired, start_embedding(services, copies), None)
+    await indexing.queue(writer, "embed", copies)
+    if len(copies) <= JUDGE_AT_ONCE:
+        await judge_now(services, writer, copies, {})
+        await settle_replaced(services, writer, retired)
+    else:
+        await indexing.queue(writer, "judge", copies + retired)
+    if services.llm:
+        await indexing.queue(writer, "extract", copies)
     return Revised(
         id=public_id(bank, "doc", number),
         memory_ids=[public_id(bank, "mem", copy.id) for copy in copies[:20]],

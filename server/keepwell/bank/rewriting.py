@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from keepwell.bank import indexing
-from keepwell.bank.consolidate import Outcome, claims_of, consolidate, statements_of
 from keepwell.bank.entities import link_entities, unlink_entities
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, reindex, settle
@@ -69,19 +68,5 @@ async def rewrite_beliefs(
     await observations.erase(db, bank, unsupported)
     await settle(services, writer, (beliefs | rivals) - unsupported, Cause(writer.now))
     for belief in (await observations.get(db, bank, beliefs)).values():
-        await reindex(services, writer, belief, left[belief.id])
-    await _judge_new_claims(services, writer, [memory for memory in edited if memory.retired_at is None])
-
-
-async def _judge_new_claims(services: Services, writer: Writer, edited: Sequence[Memory]) -> None:
-    """The `judge` job passes over a memory that is evidence already, so those are judged here."""
-    quotes = await rows.grouped(writer.db, "evidence", writer.bank.id, "memory", [m.id for m in edited])
-    await indexing.queue(writer, "judge", [memory for memory in edited if not quotes[memory.id]])
-    claims = [
-        (memory, claim)
-        for memory in edited
-        if quotes[memory.id]
-        for claim in claims_of(memory)
-        if not any(quote["start"] < claim.end and claim.start < quote["stop"] for quote in quotes[memory.id])
-    ]
-    await consolidate(services, writer, await statements_of(services, claims, {}, bulk=True), Outcome())
+        await reindex(services, writer, belief)
+    await indexing.queue(writer, "rejudge", [memory for memory in edited if memory.retired_at is None])

@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from keepwell.bank.services import Services
-from keepwell.beliefs.keys import lookup_keys
-from keepwell.beliefs.standing import Standing, standings
+from keepwell.beliefs.claims import as_judged
+from keepwell.beliefs.standing import Standing
+from keepwell.beliefs.view import REACH, neighbourhood
 from keepwell.store import observations
 from keepwell.store.banks import Writer
-from keepwell.store.database import Session
-from keepwell.store.filters import EVERYTHING, Filter
-from keepwell.store.records import Change, Evidence, Observation, Rivalry
+from keepwell.store.records import Change, Observation
 
-# A belief's standing depends on its rivals' evidence and on whether they stand, so on beliefs this far away.
-REACH = 2
+JUDGED_AGAIN = "judged again"
 
 
 @dataclass(frozen=True)
@@ -24,37 +22,6 @@ class Cause:
     said_at: datetime
     memory: int | None = None
     reason: str | None = None  # the caller's own
-
-
-@dataclass(frozen=True)
-class Neighbourhood:
-    distances: dict[int, int]
-    observations: dict[int, Observation]
-    evidence: dict[int, list[Evidence]]
-    rivalries: list[Rivalry]
-
-    def standings(self, as_of: datetime | None = None) -> dict[int, Standing]:
-        return standings(self.observations, self.evidence, self.rivalries, as_of)
-
-
-async def neighbourhood(
-    db: Session, bank: int, ids: Collection[int], reach: int = REACH, only: Filter = EVERYTHING
-) -> Neighbourhood:
-    distances, frontier = dict.fromkeys(ids, 0), set(ids)
-    rivalries: set[Rivalry] = set()
-    for distance in range(1, reach + 1):
-        if frontier:
-            rivalries |= (found := set(await observations.rivalries_of(db, bank, frontier)))
-            frontier = {
-                side for rivalry in found for side in (rivalry.earlier, rivalry.later)
-            } - distances.keys()
-            distances |= dict.fromkeys(frontier, distance)
-    return Neighbourhood(
-        distances,
-        await observations.get(db, bank, distances),
-        await observations.evidence_for(db, bank, distances, only),
-        sorted(rivalries, key=lambda rivalry: (rivalry.earlier, rivalry.later)),
-    )
 
 
 async def settle(services: Services, writer: Writer, ids: Collection[int], cause: Cause) -> list[Observation]:
@@ -68,23 +35,23 @@ async def settle(services: Services, writer: Writer, ids: Collection[int], cause
         if near.distances[number] > REACH or after == before:
             continue
         entries = [
-            record(writer, standing, event, reason, cause) for event, reason in _events(before, standing)
+            record(writer, standing, event, reason, cause)
+            for event, reason in _events(before, standing, cause)
         ]
         updated.append(replace(after, changed_at=writer.now) if entries else after)
         changes += entries
         if (after.status, after.contested_by) != (before.status, before.contested_by):
             moved.append(after)
         if after.text != before.text:
-            await reindex(services, writer, after, near.evidence[number])
+            await reindex(services, writer, after)
     await observations.update(writer.db, writer.bank.id, updated)
     await observations.add_history(writer.db, writer.bank.id, changes)
     return moved
 
 
-async def reindex(services: Services, writer: Writer, belief: Observation, evidence: list[Evidence]) -> None:
-    keys = {key for wording in {item.wording for item in evidence} for key in lookup_keys(wording)}
-    embedding = (await services.embedder.embed([belief.text]))[0]
-    await observations.reindex(writer.db, writer.bank.id, belief.id, keys, embedding)
+async def reindex(services: Services, writer: Writer, belief: Observation) -> None:
+    [vector] = await services.embedder.embed([as_judged(belief.text)])
+    await observations.set_embedding(writer.db, writer.bank.id, belief.id, vector)
 
 
 def record(writer: Writer, standing: Standing, event: str, reason: str, cause: Cause) -> Change:
@@ -106,17 +73,19 @@ def record(writer: Writer, standing: Standing, event: str, reason: str, cause: C
     )
 
 
-def _events(before: Observation, standing: Standing) -> Iterator[tuple[str, str]]:
+def _events(before: Observation, standing: Standing, cause: Cause) -> Iterator[tuple[str, str]]:
     after = standing.observation
     if after.text != before.text:
-        if after.proof_count >= before.proof_count and len(after.text) > len(before.text):
+        if cause.reason == JUDGED_AGAIN:
+            yield "reworded", "it is now an exact quote"
+        elif after.proof_count >= before.proof_count and len(after.text) > len(before.text):
             yield "refined", "a statement added detail"
         else:
             yield "reworded", "its wording follows its earliest and fullest evidence"
     if after.proof_count > before.proof_count:
         yield "supported", "a new source says the same"
     elif after.proof_count < before.proof_count and after.status != "retracted":
-        yield "weakened", "a source was forgotten or replaced"
+        yield "weakened", "a source no longer supports it"
     if (after.status, after.superseded_by, after.contested_by) != (
         before.status,
         before.superseded_by,

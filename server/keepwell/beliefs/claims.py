@@ -1,158 +1,178 @@
-"""Picks the durable claims out of a memory."""
+"""The claims that a memory makes. A claim is an exact quote, shown and judged with its scope."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import PurePosixPath
 
-from keepwell.beliefs.clauses import find_verb, is_clause, opening_verb, split_clauses
-from keepwell.beliefs.durability import is_durable, omits_speaker
-from keepwell.beliefs.english import changes, chatter, relations, values
-from keepwell.beliefs.kinds import infer_kind
-from keepwell.beliefs.reading import is_english
-from keepwell.beliefs.tokens import tokenize
-from keepwell.beliefs.wording import (
-    Referents,
-    as_listener,
-    capitalised,
-    name_referent,
-    name_speaker,
-    name_whole,
-    subject_of,
-    undertaking_of,
-)
-from keepwell.text.conversation import speaker_prefix
-from keepwell.text.sentences import sentence_spans
+from keepwell.store.records import Memory, Trait
+from keepwell.text.periods import find_period, without_period
+from keepwell.text.quotes import Quote, find_quotes
 from keepwell.text.speakers import role_of
-from keepwell.vocabulary import Kind
+from keepwell.vocabulary import Kind, Origin
 
-# Longer than this, a sentence is a list or a paste and no belief that could be compared.
-LONGEST_CLAIM = 500
-_AGENT = "The agent"
-_LONGEST_BARE_VALUE = 4
-_LONGEST_FOREIGN_GREETING = 5
-_LABELLED_KINDS = re.compile(r"(decision|preference|constraint)\s*:", re.IGNORECASE)
+USER = "User"
+# About three sentences: a change is often told across two or three.
+PASSAGE_LENGTH = 450
+
+_FILE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
+# The files in which a user tells an agent how to work.
+_INSTRUCTION_FILE = re.compile(
+    r"(?:^|/)(?:(?:agents?|claude|gemini|conventions|copilot-instructions)(?:\.\w+)?\.md"
+    r"|\.(?:cursor|windsurf|cline)rules|[^/]+\.(?:mdc|instructions\.md)|\.\w+/rules/.+)\Z",
+    re.IGNORECASE,
+)
+_UNTIL = re.compile(r"\b(?:until|till)\b ((?:[^,;:()]|, (?=\d{4})){3,40})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A memory, with what its document adds to it."""
+
+    memory: Memory
+    document_name: str | None = None
+    replaced: Sequence[int] = ()  # the memories of the document's version before
+
+    @property
+    def founds_beliefs(self) -> bool:
+        """An assistant's turn, a program's output and a stranger's commit are evidence and no more."""
+        memory = self.memory
+        is_strangers_commit = memory.origin == "captured" and "commit" in memory.metadata
+        return memory.role == "user" or (memory.role is None and not is_strangers_commit)
+
+    @property
+    def founds_rules(self) -> bool:
+        memory = self.memory
+        is_instruction_file = memory.origin == "imported" and _INSTRUCTION_FILE.search(
+            self.document_name or ""
+        )
+        return is_users_word(memory.origin, memory.role, memory.is_turn) or bool(is_instruction_file)
+
+    @property
+    def is_one_claim(self) -> bool:
+        """Whatever a caller files under a kind is one claim, however it is worded."""
+        memory = self.memory
+        return bool(memory.traits & Trait.KIND_GIVEN) and not memory.heading and not memory.is_turn
+
+
+def is_users_word(origin: Origin, role: str | None, is_turn: bool) -> bool:
+    """Said by the user, or saved on purpose and not as another speaker's turn in a conversation."""
+    return role == "user" or (origin == "retained" and role is None and not is_turn)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`start` and `end` delimit the quote, and `text` is the claim worded to stand alone."""
+    """`memory.text[start:stop]` is the quote, and `text` is the quote with its scope."""
 
     start: int
-    end: int
+    stop: int
     text: str
-    kind: Kind
-    hedged: bool
+    kind: Kind = "fact"
+    scope: str = ""
+    listed: bool = False
+    hedged: bool = False  # a guess or hearsay
+    passing: bool = False  # true for days rather than months
+    readable: bool = True  # in a language that the judge knows
+    ends_at: datetime | None = None
 
 
-def find_claims(text: str, speaker: str) -> list[Claim]:
-    """`speaker` is whom "I" means, unless the text opens with a speaker's name."""
-    name, offset = speaker_prefix(text)
-    if name and not _is_spoken_after(text[offset:]):
-        name, offset = None, 0
-    reader = _Reader(_speaker_named(name, speaker), spoken=name is not None)
-    prose = " " * offset + chatter.NOT_PROSE.sub(lambda match: "\n" * len(match[0]), text[offset:])
-    return [claim for start, end in sentence_spans(prose) for claim in reader.claims(prose[start:end], start)]
+@dataclass(frozen=True)
+class Passage:
+    """Neighbouring claims, which the judge reads together as the later text."""
+
+    text: str
+    claims: tuple[Claim, ...]
 
 
-def _speaker_named(name: str | None, default: str) -> str:
-    role = role_of(name) if name else "user"
-    return _AGENT if role == "assistant" else default if role or not name else name
+def sentences_of(source: Source) -> list[Claim]:
+    """Everything that could be a claim. The judge tells which are, and of what kind."""
+    text, offset = source.memory.text, words_start(source.memory)
+    quotes = find_quotes(text[offset:], _headings(source))
+    return [_claim(source, offset, quote) for quote in quotes]
 
 
-def _is_spoken_after(words: str) -> bool:
-    """Tells "Sam: I moved" from a setting with an unusual label, such as "Gym: Tuesdays"."""
-    tokens = tokenize(words[:LONGEST_CLAIM])
-    if len(tokens) > _LONGEST_BARE_VALUE or "!" in words or not any(token.sort for token in tokens):
-        return True
-    return find_verb(tokens) is not None or opening_verb(tokens) is not None
+def whole_claim(source: Source) -> Claim:
+    memory, offset = source.memory, words_start(source.memory)
+    quote = Quote(0, len(memory.text) - offset, _headings(source), 0, listed=False)
+    return replace(_claim(source, offset, quote), kind=memory.kind, hedged=memory.kind == "take")
 
 
-@dataclass
-class _Reader:
-    """Goes through one memory, keeping track of what its pronouns mean."""
-
-    speaker: str
-    spoken: bool
-    referents: Referents = field(default_factory=Referents)
-    undertaking: str | None = None
-
-    def claims(self, sentence: str, offset: int) -> Iterator[Claim]:
-        if len(sentence) > LONGEST_CLAIM or sentence.rstrip("\"')!").endswith(("?", "？", ":")):
-            self.referents = Referents()
-        elif is_english(sentence):
-            yield from self._english_claims(sentence, offset)
-        elif len(sentence.split()) > 2 or (
-            not sentence.isascii() and len(sentence) > _LONGEST_FOREIGN_GREETING
-        ):
-            yield Claim(offset, offset + len(sentence), sentence, "fact", hedged=False)
-
-    def _english_claims(self, sentence: str, offset: int) -> Iterator[Claim]:
-        hedged = False
-        for start, end, clause in self._clauses(sentence):
-            resolved, speaker = self._in_first_person(name_referent(clause, self.referents, self.spoken))
-            worded = name_whole(name_speaker(resolved, speaker), self.undertaking)
-            self.undertaking = undertaking_of(clause) or self.undertaking
-            hedged = hedged or bool(relations.HEARSAY.search(worded))
-            if is_durable(resolved, self.spoken):
-                kind = infer_kind(sentence if _LABELLED_KINDS.match(sentence) else resolved)
-                yield Claim(offset + start, offset + end, worded, kind, hedged)
-            self.referents = self.referents.after(
-                worded, "" if clause.lower().startswith(("the user", "they")) else speaker
-            )
-
-    def _in_first_person(self, clause: str) -> tuple[str, str]:
-        """The clause and whom its "I" means. An agent's "you" is the user."""
-        is_about_user = self.speaker == _AGENT and chatter.ABOUT_LISTENER.match(clause.replace("’", "'"))
-        turned = as_listener(clause) if is_about_user else None
-        return (turned, "The user") if turned else (clause, self.speaker)
-
-    def _clauses(self, sentence: str) -> Iterator[tuple[int, int, str]]:
-        """Each independent clause's span, and its words with the subject that it leaves out."""
-        offset = _after_filler(sentence, 0)
-        parts = split_clauses(tokenize(sentence[offset:]))
-        subject = None
-        for tokens in parts:
-            start = _after_filler(sentence, offset + tokens[0].start)
-            end = len(sentence) if tokens is parts[-1] else offset + tokens[-1].end
-            quote = sentence[start:end].rstrip(" ,;")
-            if clause := self._without_padding(quote):
-                clause = self._with_subject(clause, subject)
-                subject = subject_of(clause)
-                stop = "." if len(parts) > 1 and sentence[-1] in ".!" and clause[-1] not in ".!" else ""
-                yield start, start + len(quote), capitalised(clause + stop) if start else clause + stop
-
-    def _without_padding(self, quote: str) -> str:
-        clause = " ".join(chatter.TRAILING_FILLER.sub("", quote).replace("**", "").split())
-        for hasty, spelling in chatter.HASTY_SPELLINGS:
-            clause = hasty.sub(spelling, clause)
-        address = chatter.CLOSING_ADDRESS.search(clause) if self.spoken else None
-        if address is None:
-            return clause
-        before = clause[: address.start()].split()[-1]
-        is_apposition = before in values.KIN or before.istitle()
-        return clause if is_apposition else clause[: address.start()] + clause[address.end() :]
-
-    def _with_subject(self, clause: str, shared: str | None) -> str:
-        tokens = tokenize(clause)
-        lowered = clause[0].lower() + clause[1:]
-        if shared and opening_verb(tokens) is not None and not chatter.STANDING_RULE.match(clause):
-            return f"{shared} {lowered}"
-        if chatter.UNDER_WAY.match(clause) and not is_clause(tokenize(clause.partition(",")[0])):
-            return f"I {'was' if tokens[0].word == 'born' else 'am'} {lowered}"
-        if omits_speaker(clause):
-            return f"{self.speaker if tokens[0].word.endswith('s') else 'I'} {lowered}"
-        return clause
+def _claim(source: Source, offset: int, quote: Quote) -> Claim:
+    memory = source.memory
+    start, stop = offset + quote.start, offset + quote.stop
+    scope = "".join(f"{part}: " for part in (speaker_of(memory), *quote.scope) if part)
+    words = " ".join(memory.text[offset + quote.shown_from : stop].split())
+    ends_at = _end_date(memory.text[start:stop], memory.said_at)
+    return Claim(start, stop, scope + words, scope=scope, listed=quote.listed, ends_at=ends_at)
 
 
-def _after_filler(sentence: str, position: int) -> int:
-    while filler := chatter.FILLER.match(sentence, position) or _address(sentence, position):
-        position = filler.end()
-    return position
+def words_start(memory: Memory) -> int:
+    """Where the words begin, after the speaker's name."""
+    name = (
+        re.match(r"(?:\[[^\]\n]*\]\s*)?[^:：\n]*[:：](?:\*\*)?\s*", memory.text) if memory.speaker else None
+    )
+    return name.end() if name and name.end() < len(memory.text) else 0
 
 
-def _address(sentence: str, position: int) -> re.Match[str] | None:
-    """The name in "Mel, I got the job", but not the word in "Actually, I did"."""
-    address = chatter.ADDRESS.match(sentence, position)
-    if address is None or relations.HEARSAY.match(address[0]) or changes.CHANGE_MARKERS.match(address[0]):
+def speaker_of(memory: Memory) -> str | None:
+    """Who "I" is, where the memory tells."""
+    if memory.speaker and role_of(memory.speaker) != "user":
+        return memory.speaker
+    for tag in memory.tags:
+        name = tag.removeprefix("user:")
+        if name and name != tag:
+            return name[0].upper() + name[1:]
+    return USER if memory.speaker else None
+
+
+def _headings(source: Source) -> tuple[str, ...]:
+    """A file is about what its title or its name says, even where its sentences do not repeat that."""
+    memory = source.memory
+    headings = tuple(memory.heading.split(" > ")) if memory.heading else ()
+    path = PurePosixPath(source.document_name or "")
+    if path.suffix.lower() not in _FILE_SUFFIXES or _INSTRUCTION_FILE.search(str(path)):
+        return headings
+    title = memory.metadata.get("title")
+    title = title if isinstance(title, str) else path.stem
+    own_title = memory.heading or (memory.text.partition("\n")[0] if memory.text.startswith("#") else "")
+    # A date is no title, and nor is a name such as README.
+    says_more = title.lower() not in own_title.lower() and any(map(str.islower, title))
+    return (title, *headings) if says_more else headings
+
+
+def _end_date(quote: str, said_at: datetime) -> datetime | None:
+    """The date must follow "until" at once: "until the review on Friday is done" has no end date."""
+    found = _UNTIL.search(quote)
+    if found is None:
         return None
-    return None if relations.OCCASIONS.match(address[0]) else address
+    phrase = f"will last until {found[1]}"
+    period = find_period(phrase, said_at)
+    first_word = found[1].removeprefix("the ").split()[:1]
+    is_at_once = without_period(phrase, said_at).replace(" the", "").split()[2:4] != ["until", *first_word]
+    return period.end if period and is_at_once and period.end > said_at else None
+
+
+def passages_of(memory: Memory, claims: Sequence[Claim]) -> list[Passage]:
+    """A scope is given once for the claims that share it. What is no claim is left out."""
+    passages: list[Passage] = []
+    for claim in claims:
+        last = passages[-1] if passages else None
+        if last is None or len(last.text) + claim.stop - claim.start > PASSAGE_LENGTH:
+            passages.append(Passage(as_judged(claim.text), (claim,)))
+            continue
+        quote = " ".join(memory.text[claim.start : claim.stop].split())
+        words = quote if claim.scope == last.claims[-1].scope else as_judged(claim.scope + quote)
+        joint = " " if last.text.endswith((".", "!", "?")) else ". "
+        passages[-1] = Passage(last.text + joint + words, (*last.claims, claim))
+    return passages
+
+
+def as_judged(text: str) -> str:
+    """The user is the speaker wherever no other is named."""
+    return text.removeprefix(f"{USER}: ")
+
+
+def canonical(text: str) -> str:
+    """Claims that differ only in case, spacing or their full stop are identical."""
+    return " ".join(as_judged(text).split()).strip(".!。").casefold()

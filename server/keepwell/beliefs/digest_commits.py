@@ -2,8 +2,7 @@
 
 import re
 
-from keepwell.beliefs.digest_cues import CHOOSES, CHORES, MECHANICAL, MENDS, MERGED_REQUEST, TRAILER
-from keepwell.beliefs.kinds import infer_kind
+from keepwell.beliefs.digest_cues import CHOOSES, CHORES, CUES, MECHANICAL, MENDS, MERGED_REQUEST, TRAILER
 from keepwell.text.sentences import sentence_spans
 from keepwell.vocabulary import Kind
 
@@ -44,4 +43,4 @@ def _closed(sentence: str) -> str:
 def _kind(text: str) -> Kind:
     if MENDS.match(text):
         return "failure"
-    return "decision" if CHOOSES.search(text) or infer_kind(text) == "decision" else "event"
+    return "decision" if CHOOSES.search(text) or CUES["decided"].search(text) else "event"

@@ -2,10 +2,16 @@
 
 import re
 
-from keepwell.beliefs.english.tables import phrases
+from keepwell.text.phrases import phrases
 
 # Context that an agent or a hook put into a turn, as <system-reminder>...</system-reminder>.
 INJECTED = re.compile(r"<([a-z]+(?:[-_][a-z]+)+|keepwell|memory|thinking)\b[^>\n]*>.*?</\1>", re.DOTALL)
+# Code, data, headings, tables and the captions of attachments.
+NOT_PROSE = re.compile(
+    r"""```.*?(?:```|\Z) | ~~~.*?(?:~~~|\Z) | \[(?:photo|image|attachment|file):[^\]]*\]?
+      | ^[ \t]*(?:\#{1,6}[ \t] | \| | \$[ ] | [{}\]] | \[[ \t]*(?:[\[{"\d]|$) | "[^"\n]+":)[^\n]*""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
+)
 # Lines that a program printed: logs, tracebacks, diffs, test results and quoted text.
 OUTPUT_LINE = re.compile(
     r"""^[ \t]*(?:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from keepwell.beliefs.claims import LONGEST_CLAIM
 from keepwell.beliefs.digest_cues import (
     BREAK,
     CODE_SPAN,
@@ -12,16 +11,16 @@ from keepwell.beliefs.digest_cues import (
     IDENTIFIER,
     INJECTED,
     LEADING,
+    NOT_PROSE,
     OUTPUT_LINE,
     REPLIES,
 )
-from keepwell.beliefs.durability import is_durable
-from keepwell.beliefs.english.chatter import NOT_PROSE
 from keepwell.text.lexicon import STOP_WORDS
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.terms import terms
 
 FEWEST_WORDS = 3
+LONGEST_CLAIM = 500  # characters
 LENGTHS = (5, 8, 12, 18, 26)  # in words
 LEAST_PROSE = 0.6  # the share of letters and spaces below which a line is code or data
 ECHO = 0.4  # the share of its terms that a sentence shares with a turn that says it again
@@ -104,7 +103,6 @@ def _wording(text: str) -> set[str]:
         "figure": any(map(str.isdigit, plain)),
         "introduces": text.endswith(":"),
         "clauses": bool(re.search(r"[,;:—] ", plain)),
-        "durable": is_durable(plain, spoken=False),
     }
     cues = _holding(shape) | {name for name, wording in CUES.items() if wording.search(plain)}
     cues |= {f"word_{word}" for word in words if word in STOP_WORDS}

@@ -1,7 +1,6 @@
 """How proof and age move a belief in the ranking. Neither ever hides one."""
 
 import math
-import re
 from datetime import datetime
 
 from keepwell.store.records import Observation
@@ -10,12 +9,6 @@ from keepwell.vocabulary import Kind
 # Days after which a belief that nobody has repeated is as likely stale as not. Judgement, not fitted.
 HALF_LIVES: dict[Kind, int] = {"event": 180, "take": 180, "failure": 365, "fact": 730, "preference": 730}
 PASSING_HALF_LIFE = 21
-PASSING_STATE = re.compile(
-    r"\b(?:currently|right now|at the moment|for now|for the time being|temporar(?:y|ily)|still|today|tonight"
-    r"|this (?:week|sprint|morning|afternoon)|in progress|blocked|pending|waiting|waits|working on|on hold"
-    r"|on (?:call|leave|holiday|vacation)|(?:is|are) (?:down|failing|broken|flaky|red|sick))\b",
-    re.IGNORECASE,
-)
 
 # In log-odds: enough to order hits that match about equally, too little to outweigh a better match.
 PROOF_WORTH = 0.2  # for each doubling of the sources, up to MAX_PROOFS
@@ -29,7 +22,7 @@ def faded(belief: Observation, now: datetime) -> float:
     """From 0 when just said towards 1. Decisions, constraints and pinned beliefs stay at 0."""
     if belief.pinned or belief.kind not in HALF_LIVES:
         return 0
-    half_life = PASSING_HALF_LIFE if PASSING_STATE.search(belief.text) else HALF_LIVES[belief.kind]
+    half_life = PASSING_HALF_LIFE if belief.passing else HALF_LIVES[belief.kind]
     return float(1 - 0.5 ** (max((now - belief.last_said_at).days, 0) / half_life))
 
 
@@ -45,4 +38,4 @@ def promotion(belief: Observation) -> float:
 
 
 def demotion(belief: Observation, now: datetime) -> float:
-    return faded(belief, now) * (PASSING_COST if PASSING_STATE.search(belief.text) else FADED_COST)
+    return faded(belief, now) * (PASSING_COST if belief.passing else FADED_COST)

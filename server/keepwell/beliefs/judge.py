@@ -1,28 +1,101 @@
-"""What a judge may say about two claims."""
+"""The judge: a trained model tells what kind of thing a sentence is, and what a later text does to a claim.
 
-from dataclasses import dataclass
+`server/training/` has the data and the method. The thresholds are chosen there, on the int8 graph.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Protocol
+from typing import cast, get_args
+
+from keepwell.beliefs.claims import Claim, Source, as_judged, sentences_of, whole_claim, words_start
+from keepwell.models.entailment import Chances, Entailment
+from keepwell.text.sentences import sentence_spans
+from keepwell.vocabulary import Kind
+
+SURE = 0.9  # the chance from which a claim is retired
+SUSPECTED = 0.1  # the chance from which a doubt is stored
+SAME = 0.5  # the chance, in both directions, from which two claims are one belief
+NOT_LASTING = 0.7  # the chance from which a sentence is left out as a request, small talk or a quotation
+FEWEST_WORDS = 3  # of a claim, where the model cannot tell
 
 
 class Verdict(StrEnum):
+    """What a later claim does to an earlier one. Those that retire or contest are stored."""
+
     SAME = "same"
-    REFINES = "refines"  # The later claim says the same and adds detail.
-    IMPLIED = "implied"  # The later claim says the same with less detail.
-    CHANGES = "changes"  # The later claim says that the earlier changed or ended.
-    REPLACES = "replaces"  # It fills the same single-valued slot, or negates it, without saying so.
+    REFINES = "refines"  # It says the same and adds detail.
+    IMPLIED = "implied"  # It says the same with less detail.
+    CHANGES = "changes"  # It ends the earlier one.
+    REPLACES = "replaces"  # It ends the earlier one only if it was said strictly later.
     DISPUTES = "disputes"  # They conflict, but not clearly enough to retire either.
     SEPARATE = "separate"
 
 
 @dataclass(frozen=True)
 class Ruling:
-    """`reason` is a fixed phrase that quotes neither claim. `sure=False` invites a second opinion."""
+    """The chances that a later text says the same as a claim, ends it, or ends only a part of it."""
 
-    verdict: Verdict
-    reason: str
-    sure: bool = True
+    same: float
+    ends: float
+    partly: float
+
+    @property
+    def outdates(self) -> float:
+        return self.ends + self.partly
+
+    def retires(self, text: str, kind: Kind) -> bool:
+        """A rule, a decision or a note of several sentences stands for as long as a part of it does."""
+        stands_in_part = kind in ("constraint", "decision") or len(sentence_spans(text)) > 2
+        return (self.ends if stands_in_part else self.outdates) >= SURE
 
 
-class Judge(Protocol):
-    async def compare(self, earlier: str, later: str) -> Ruling: ...
+class Judge:
+    def __init__(self, model: Entailment) -> None:
+        self._model = model
+
+    async def is_trained(self) -> bool:
+        """With any other entailment model than the default, nothing is retired or merged."""
+        return await self._model.is_adapted()
+
+    async def claims(self, source: Source) -> list[Claim]:
+        """The lasting claims of a memory, each with its kind."""
+        memory, sentences = source.memory, sentences_of(source)
+        if source.is_one_claim:
+            whole = whole_claim(source)
+            kinds = await self._kinds(source, [whole])
+            return [replace(whole, readable=bool(kinds) and kinds[0]["foreign"] < 0.5)]
+        kinds = await self._kinds(source, sentences)
+        if not kinds:
+            return [replace(each, readable=False) for each in sentences if _could_last(memory.text, each)]
+        claims = (_with_kind(memory.text, *pair) for pair in zip(sentences, kinds, strict=True))
+        return [claim for claim in claims if claim]
+
+    async def _kinds(self, source: Source, sentences: Sequence[Claim]) -> list[Chances]:
+        if not sentences or not await self.is_trained():
+            return []
+        offset = words_start(source.memory)
+        spans = [(each.start - offset, each.stop - offset) for each in sentences]
+        return await self._model.kinds(source.memory.text[offset:], spans)
+
+    async def compare(self, later: str, earlier: str) -> Ruling:
+        [chances] = await self._model.compare([(as_judged(later), as_judged(earlier))])
+        if await self.is_trained():
+            return Ruling(chances["same"], chances["ends"], chances["partly"])
+        return Ruling(chances["entailment"], chances["contradiction"], 0)
+
+
+def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
+    if chances["foreign"] >= 0.5:
+        return replace(sentence, readable=False) if _could_last(text, sentence) else None
+    if chances["request"] + chances["chatter"] + chances["quoted"] >= NOT_LASTING or chances["quoted"] >= 0.5:
+        return None
+    label = max((*get_args(Kind), "state", "todo"), key=chances.__getitem__)
+    kind = cast(Kind, label if label in get_args(Kind) else "fact")
+    return replace(sentence, kind=kind, hedged=kind == "take", passing=label == "state")
+
+
+def _could_last(text: str, sentence: Claim) -> bool:
+    words = text[sentence.start : sentence.stop]
+    is_long_enough = len(words.split()) >= FEWEST_WORDS or len(words.encode()) > len(words) + 4 * FEWEST_WORDS
+    return is_long_enough and not words.endswith(("?", "？"))

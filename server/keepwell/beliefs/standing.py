@@ -6,21 +6,25 @@ an erasure.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
 
+from keepwell.beliefs.claims import is_users_word
 from keepwell.beliefs.judge import Verdict
-from keepwell.store.records import POSITION_BITS, Evidence, Observation, Rivalry
-from keepwell.vocabulary import Origin
+from keepwell.store.records import Evidence, Observation, Rivalry, document_of
 
 OVERRULED = "overruled by the caller"
+ENDS = "a later statement ends it"
+LLM_JUDGED = "the LLM judged that"
 REASONS = {
     "tie": "said at the same time as a conflicting statement",
     "hedged": "a conflicting statement is hearsay or in doubt",
     "untrusted": "a conflicting statement is not the user's word",
     "withdrawn": "retracted by the caller",
     "unsupported": "only a replaced version of its document supported it",
+    "no claim": "its words make no claim of their own",
+    "expired": "its end date has passed",
     "holds": "nothing later contradicts it",
 }
 
@@ -30,11 +34,6 @@ class Standing:
     observation: Observation  # with the status, wording, proofs and period that its evidence gives it
     reason: str
     worded_by: int | None = None  # the memory whose wording it has
-
-
-def is_users_word(origin: Origin, role: str | None) -> bool:
-    """Said by the user, or saved on purpose; not an assistant's turn or a stranger's text."""
-    return role == "user" or (origin == "retained" and role is None)
 
 
 def source_of(evidence: Evidence) -> str | date:
@@ -47,11 +46,13 @@ class _Belief:
     evidence: list[Evidence]  # that counts, in the order said
     affirmed_at: datetime | None
     retracted_at: datetime | None
+    now: datetime
+    is_withdrawn: bool = False
     contested: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         asserted = [item for item in self.evidence if not item.hedged]
-        firm = [item for item in asserted if is_users_word(item.origin, item.role)]
+        firm = [item for item in asserted if is_users_word(item.origin, item.role, item.is_turn)]
         self.is_firm = bool(firm or self.affirmed_at)
         # Hearsay and other people's echoes do not keep a belief fresh.
         self.best = firm or asserted or self.evidence
@@ -62,6 +63,11 @@ class _Belief:
 
     def outlives(self, moment: datetime) -> bool:
         return self.is_firm and self.last_said_at > moment
+
+    @property
+    def is_expired(self) -> bool:
+        end = self.observation.ends_at
+        return end is not None and self.last_said_at < end <= self.now
 
     @property
     def is_retracted(self) -> bool:
@@ -82,7 +88,7 @@ class _Blow:
 def standings(
     observations: Mapping[int, Observation],
     evidence: Mapping[int, Sequence[Evidence]],
-    rivalries: Iterable[Rivalry],
+    rivalries: Sequence[Rivalry],
     as_of: datetime | None = None,
 ) -> dict[int, Standing]:
     """Every belief's standing now, or at `as_of`. Beliefs of which nothing had been said are left out."""
@@ -92,7 +98,9 @@ def standings(
         if (said := [item for item in evidence[number] if not item.echo and _by(item.said_at, as_of)])
     }
     live = {number for number, belief in beliefs.items() if not belief.is_retracted}
-    pairs = {(r.earlier, r.later): r for r in rivalries if r.earlier in live and r.later in live}
+    # What a belief had ended holds again once that belief has passed its end date.
+    acting = {number for number in live if not beliefs[number].is_expired}
+    pairs = {(r.earlier, r.later): r for r in rivalries if r.earlier in live and r.later in acting}
     blows: defaultdict[int, list[_Blow]] = defaultdict(list)
     for (earlier, later), rivalry in pairs.items():
         if blow := _blow(beliefs[earlier], beliefs[later], rivalry, pairs.get((later, earlier)), as_of):
@@ -103,8 +111,20 @@ def standings(
     _break_circles(endings)
     for number, found in blows.items():
         for blow in found:
-            if number not in endings and blow.rival not in endings:
+            if number in acting and number not in endings and blow.rival not in endings:
                 beliefs[number].contested[blow.rival] = beliefs[blow.rival].contested[number] = blow.reason
+    for rivalry in rivalries:
+        replaced = beliefs.get(rivalry.earlier)
+        if (
+            replaced
+            and not replaced.evidence
+            and rivalry.later in live
+            and rivalry.verdict == Verdict.CHANGES
+        ):
+            successor = beliefs[rivalry.later].evidence[0]
+            endings[rivalry.earlier] = _Blow(
+                successor.said_at, successor.memory, rivalry.later, True, rivalry.reason
+            )
     return {
         number: _standing(belief, endings.get(number), _held_from(number, beliefs, pairs))
         for number, belief in beliefs.items()
@@ -117,14 +137,30 @@ def _by(moment: datetime | None, as_of: datetime | None) -> datetime | None:
 
 
 def _belief(observation: Observation, said: list[Evidence], as_of: datetime | None) -> _Belief:
-    counted = [item for item in said if not _by(item.retired_at, as_of)]
+    now = as_of or datetime.now(UTC)
+    counted = [item for item in _dated(said) if not _by(item.retired_at, as_of) and not item.withdrawn_at]
     if not counted:
-        retired_at = max(item.retired_at for item in said if item.retired_at)
+        retired_at = max(filter(None, (item.withdrawn_at or item.retired_at for item in said)))
+        is_withdrawn = any(item.withdrawn_at for item in said)
         text = max(said, key=lambda item: item.detail).wording
-        return _Belief(replace(observation, text=text, held_until=retired_at), [], None, None)
+        return _Belief(
+            replace(observation, text=text, held_until=retired_at), [], None, None, now, is_withdrawn
+        )
     return _Belief(
-        observation, counted, _by(observation.affirmed_at, as_of), _by(observation.retracted_at, as_of)
+        observation, counted, _by(observation.affirmed_at, as_of), _by(observation.retracted_at, as_of), now
     )
+
+
+def _dated(said: list[Evidence]) -> list[Evidence]:
+    """What a new version of a document leaves unchanged was not said again, and keeps its first date."""
+    first_said: dict[tuple[int, datetime | None], datetime] = {}
+    dated = []
+    for item in said:
+        document = document_of(item.memory)
+        said_at = first_said.get((document, item.said_at), item.said_at)
+        first_said[document, item.retired_at] = said_at
+        dated.append(item if said_at == item.said_at else replace(item, said_at=said_at))
+    return sorted(dated, key=lambda item: (item.said_at, item.memory, item.start))
 
 
 def _overruled(belief: _Belief, rivalry: Rivalry | None, as_of: datetime | None) -> datetime | None:
@@ -161,15 +197,15 @@ def _order(item: Evidence, belief: _Belief) -> int:
     last = belief.best[-1]
     if item.said_at != belief.last_said_at:
         return 1 if item.said_at > belief.last_said_at else -1
-    if item.memory >> POSITION_BITS != last.memory >> POSITION_BITS:
+    if document_of(item.memory) != document_of(last.memory):
         return 0
     return 1 if (item.memory, item.start) > (last.memory, last.start) else -1
 
 
 def _doubt(item: Evidence, belief: _Belief, tied: bool) -> str | None:
-    if item.hedged:
+    if item.hedged and not belief.best[-1].hedged:  # one guess does replace another
         return "hedged"
-    if belief.is_firm and not is_users_word(item.origin, item.role):
+    if belief.is_firm and not is_users_word(item.origin, item.role, item.is_turn):
         return "untrusted"
     return "tie" if tied else None
 
@@ -207,8 +243,12 @@ def _held_from(
 
 def _standing(belief: _Belief, ending: _Blow | None, held_from: datetime) -> Standing:
     observation = replace(belief.observation, superseded_by=None, contested_by=[], held_from=held_from)
+    if not belief.evidence and ending:
+        observation = replace(observation, status="superseded", superseded_by=ending.rival, proof_count=0)
+        return Standing(observation, ending.reason)
     if not belief.evidence:
-        return Standing(replace(observation, status="retracted", proof_count=0), REASONS["unsupported"])
+        reason = REASONS["no claim" if belief.is_withdrawn else "unsupported"]
+        return Standing(replace(observation, status="retracted", proof_count=0), reason)
     wording = max(belief.evidence, key=lambda item: (not item.hedged, item.detail))
     proofs = {source_of(item) for item in belief.evidence if item.origin != "inferred"}
     observation = replace(
@@ -226,6 +266,9 @@ def _standing(belief: _Belief, ending: _Blow | None, held_from: datetime) -> Sta
             observation, status="superseded", superseded_by=ending.rival, held_until=ending.at
         )
         return Standing(observation, ending.reason, wording.memory)
+    if belief.is_expired:
+        observation = replace(observation, status="superseded", held_until=observation.ends_at)
+        return Standing(observation, REASONS["expired"], wording.memory)
     rivals = sorted(belief.contested)
     observation = replace(
         observation, status="contested" if rivals else "active", contested_by=rivals, held_until=None

@@ -15,6 +15,7 @@ from keepwell.exceptions import Unavailable
 from keepwell.models.writer import FUSED, Floats, Writer
 
 INPUTS = ("input_ids", "token_type_ids")
+Rows = str | NDArray[np.int64] | None
 
 # The two dense layers of a sequence classifier, for each architecture that can be built.
 HEADS = {
@@ -56,19 +57,27 @@ class Bert:
         self._node = writer.node
 
     def encoder(self) -> ModelProto:
-        return self._writer.model(INPUTS, self._encode(first_token_only=False), "last_hidden_state")
+        return self._writer.model(INPUTS, self._encode(rows=None), "last_hidden_state")
 
     def classifier(self) -> ModelProto:
-        pooler, output = HEADS[self._config["model_type"]]
-        pooled = self._node("Tanh", self._dense(self._encode(first_token_only=True), pooler))
-        return self._writer.model(INPUTS, self._node("Flatten", self._dense(pooled, output)), "logits")
+        logits = self._head(self._encode(rows=np.array([0], np.int64)))
+        return self._writer.model(INPUTS, self._node("Flatten", logits), "logits")
 
-    def _encode(self, *, first_token_only: bool) -> str:
+    def token_classifier(self) -> ModelProto:
+        """Classifies the tokens at the places that its input `rows` gives."""
+        return self._writer.model(INPUTS, self._head(self._encode(rows="rows")), "logits", lists=["rows"])
+
+    def _head(self, value: str) -> str:
+        pooler, output = HEADS[self._config["model_type"]]
+        return self._dense(self._node("Tanh", self._dense(value, pooler)), output)
+
+    def _encode(self, *, rows: Rows) -> str:
+        """Most of the last layer is worked out only for `rows`, or for every token if that is None."""
         hidden = self._embeddings()
         layers = self._config["num_hidden_layers"]
         for index in range(layers):
             is_last = index == layers - 1
-            hidden = self._attention(hidden, f"encoder.layer.{index}.attention", first_token_only and is_last)
+            hidden = self._attention(hidden, f"encoder.layer.{index}.attention", rows if is_last else None)
             hidden = self._feed_forward(hidden, f"encoder.layer.{index}")
         return hidden.value
 
@@ -82,15 +91,15 @@ class Bert:
         places = self._node("Add", positions, self._node("Gather", segments, segment_ids))
         return self._normalize(words, places, "embeddings")
 
-    def _attention(self, hidden: Normalized, name: str, first_token_only: bool) -> Normalized:
+    def _attention(self, hidden: Normalized, name: str, rows: Rows) -> Normalized:
         parts = [f"{name}.self.{part}" for part in ("query", "key", "value")]
         matrix = np.concatenate([self._weight(f"{part}.weight") for part in parts])
         bias = np.concatenate([self._weight(f"{part}.bias") for part in parts])
         value, matrix = self._writer.balanced(hidden.value, hidden.sizes, matrix)
         context = self._writer.attend(value, matrix, bias, self._config["num_attention_heads"])
         skip = hidden.value
-        if first_token_only:
-            context, skip = self._first_token(context), self._first_token(skip)
+        if rows is not None:
+            context, skip = (self._node("Gather", each, rows, axis=1) for each in (context, skip))
         product = self._writer.multiply(context, self._weight(f"{name}.output.dense.weight"))
         return self._normalize(product, skip, f"{name}.output", self._weight(f"{name}.output.dense.bias"))
 
@@ -107,9 +116,6 @@ class Bert:
         epsilon = self._config.get("layer_norm_eps", 1e-12)
         total = self._node("SkipLayerNormalization", value, skip, *norm, *bias, domain=FUSED, epsilon=epsilon)
         return Normalized(total, np.hypot(*norm))
-
-    def _first_token(self, value: str) -> str:
-        return self._node("Gather", value, np.array([0], np.int64), axis=1)
 
     def _dense(self, value: str, name: str) -> str:
         product = self._node("MatMul", value, self._weight(f"{name}.weight").T)

@@ -16,6 +16,7 @@ import safetensors.numpy
 from filelock import FileLock
 
 from keepwell.exceptions import Unavailable
+from keepwell.models import adapter
 from keepwell.models import source as published
 from keepwell.models.bert import Bert, first_position
 from keepwell.models.cache import local_folder
@@ -62,21 +63,29 @@ def _assemble(task: Task, model: str, workshop: Path) -> Path:
         source = published.download(model, workshop / "download")
         name = model
     pooling = _pooling(source) if task == "embedding" else "cls"
-    Manifest(name, _max_tokens(task, source), pooling, _labels(source)).write(built)
+    adapts = task == "entailment" and source.weights_hash() == adapter.BASE_WEIGHTS
+    labels = [*adapter.RELATIONS, *adapter.KINDS] if adapts else _labels(source)
+    Manifest(name, _max_tokens(task, source), pooling, labels).write(built)
     shutil.copyfile(source.folder / TOKENIZER_FILE, built / TOKENIZER_FILE)
-    _write_graph(task, source, built)
-    _try_out(task, Network(built))
+    _write_graph(task, source, built, adapts)
+    if not adapts:
+        _try_out(task, Network(built))
     for path in built.iterdir():
         with path.open("rb+") as file:
             os.fsync(file.fileno())
     return built
 
 
-def _write_graph(task: Task, source: Source, built: Path) -> None:
+def _write_graph(task: Task, source: Source, built: Path, adapts: bool) -> None:
     main, *external_data = (source.folder / name for name in source.weights)
     if main.name == published.SAFETENSORS:
-        bert = Bert(source.settings(published.CONFIG), safetensors.numpy.load_file(main), Writer())
-        model = bert.encoder() if task == "embedding" else bert.classifier()
+        config, weights = source.settings(published.CONFIG), safetensors.numpy.load_file(main)
+        if adapts:
+            weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTER_FILE))
+            model = Bert(config, weights, Writer()).token_classifier()
+        else:
+            bert = Bert(config, weights, Writer())
+            model = bert.encoder() if task == "embedding" else bert.classifier()
         # External weights are mapped rather than read, so rows of words never seen take no memory.
         onnx.save(model, built / GRAPH_FILE, save_as_external_data=True, location="weights.bin")
     else:

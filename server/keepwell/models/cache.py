@@ -8,6 +8,7 @@ from pathlib import Path
 from threading import Event
 
 from keepwell.exceptions import Unavailable
+from keepwell.models.adapter import ADAPTER_FILE
 from keepwell.models.manifest import Task
 from keepwell.models.network import LOAD_ERRORS, Network
 
@@ -37,7 +38,10 @@ def load_network(task: Task, model: str, cache: Path, abandon: Event | None = No
 def cache_entry(task: Task, model: str, cache: Path) -> Path:
     folder = local_folder(model)
     identity = _file_listing(folder) if folder else model
-    digest = hashlib.sha256(ascii((BUILD_FORMAT, task, identity)).encode()).hexdigest()
+    recipe = ascii((BUILD_FORMAT, task, identity)).encode()
+    if task == "entailment":
+        recipe += ADAPTER_FILE.read_bytes()
+    digest = hashlib.sha256(recipe).hexdigest()
     readable = re.sub(r"[^\w-]+", "-", Path(model).name)[:60]
     return cache / f"{readable}-{digest[:12]}"
 

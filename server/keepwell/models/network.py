@@ -1,5 +1,6 @@
 """A built model in memory: text in, the graph's output out."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,18 @@ class Network:
             "attention_mask": encoding.attention_mask,
         }
         feed = {name: np.array([row], np.int64) for name, row in fields.items() if name in self._inputs}
+        (batch,) = self._session.run([self._output], feed)
+        return np.asarray(batch[0], np.float32)
+
+    def tokens(self, text: str) -> list[int]:
+        """The text's own tokens, without the special ones around it."""
+        words = self._bounded(text)
+        return list(self._tokenizer.encode(words, add_special_tokens=False, encode_special_tokens=True).ids)
+
+    def run_rows(self, tokens: Sequence[int], rows: Sequence[int]) -> NDArray[np.float32]:
+        """The logits of the tokens at `rows`, from a graph that was built with the adapter."""
+        ids = np.array([tokens], np.int64)
+        feed = {"input_ids": ids, "token_type_ids": np.zeros_like(ids), "rows": np.array(rows, np.int64)}
         (batch,) = self._session.run([self._output], feed)
         return np.asarray(batch[0], np.float32)
 

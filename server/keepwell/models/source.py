@@ -44,6 +44,10 @@ class Source:
     def settings(self, name: str) -> Any:
         return _read_settings(self.folder / name)
 
+    def weights_hash(self) -> str:
+        with (self.folder / self.weights[0]).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for name in (*self.weights, TOKENIZER_FILE, SENTENCE_CONFIG, POOLING_CONFIG):

@@ -69,11 +69,14 @@ class Writer:
         shift = np.sqrt(np.maximum(sizes, TINY) / np.maximum(np.abs(matrix).max(axis=0), TINY))
         return self.node("Mul", value, 1 / shift), matrix * shift
 
-    def model(self, inputs: Sequence[str], value: str, output: str) -> ModelProto:
+    def model(self, inputs: Sequence[str], value: str, output: str, lists: Sequence[str] = ()) -> ModelProto:
+        """`inputs` have a number for each token, and `lists` have any length."""
+        shapes: dict[str, list[int | str]] = {name: [1, "tokens"] for name in inputs}
+        shapes |= {name: [name] for name in lists}
         graph = helper.make_graph(
             [*self._nodes, helper.make_node("Identity", [value], [output])],
             "keepwell",
-            [helper.make_tensor_value_info(name, TensorProto.INT64, [1, "tokens"]) for name in inputs],
+            [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in shapes.items()],
             [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
             self._constants,
         )

@@ -27,6 +27,7 @@ class Belief:
     inferred: bool
     pinned: bool
     day: str
+    is_doubted: bool
     others: list[tuple[int, str, str]] | None  # the id, text and day of its successor, or of its rivals
 
 
@@ -70,6 +71,7 @@ def _beliefs(source: str) -> str:
         SELECT json_agg(json_build_array(
             id, text, kind, status, proof_count, inferred, pinned,
             CAST(last_said_at AS date),
+            EXISTS (SELECT FROM doubts WHERE belief_bank = b.id AND belief = o.id AND NOT dismissed OFFSET 0),
             CASE WHEN status IN ('superseded', 'contested') THEN (
                 SELECT json_agg(json_build_array(other, r.text, CAST(r.last_said_at AS date)))
                 FROM unnest(o.superseded_by || o.contested_by[1:3]) other,

@@ -60,6 +60,12 @@ async def parts(db: Session, bank: int, document: int, version: int | None = Non
     )
 
 
+async def part_ids(db: Session, bank: int, document: int, version: int) -> list[int]:
+    ids = span(document)
+    sql = "SELECT id FROM memories WHERE bank = :bank AND id >= :first AND id < :stop AND version = :version"
+    return await db.column(sql, bank=bank, first=ids.start, stop=ids.stop, version=version)
+
+
 async def drop_empty(db: Session, bank: int, documents: Sequence[int]) -> None:
     await db.run(
         """DELETE FROM documents d WHERE bank = :bank AND id = ANY(:ids) AND NOT EXISTS (

@@ -93,10 +93,6 @@ async def texts_after(db: Session, bank: int, after: int, limit: int) -> dict[in
     return dict(await db.rows(sql, bank=bank, after=after, n=limit))
 
 
-async def holding(db: Session, bank: int) -> list[int]:
-    return await db.column(_HOLDING, bank=bank)
-
-
 async def unchecked_models(db: Session, bank: int, age: timedelta) -> int:
     """Mental models that no job is going to refresh, though they are old or the evidence has changed."""
     sql = """SELECT count(*) FROM mental_models WHERE bank = :bank

@@ -111,14 +111,3 @@ async def sources_of(db: Session, bank: int, memory: int) -> list[int]:
     """What a memory was inferred from."""
     sql = "SELECT target FROM links WHERE bank = :bank AND source = :id AND kind = 'derived'"
     return await db.column(sql, bank=bank, id=memory)
-
-
-async def drop_verdicts(db: Session, bank: int, one: int, other: int) -> None:
-    """What a caller overruled stays overruled."""
-    await db.run(
-        """DELETE FROM rivalries WHERE bank = :bank AND earlier IN (:one, :other) AND later IN (:one, :other)
-           AND overruled_at IS NULL""",
-        bank=bank,
-        one=one,
-        other=other,
-    )

@@ -8,7 +8,7 @@ from typing import Literal
 from keepwell.store.database import Session
 from keepwell.store.records import Job, columns
 
-JobKind = Literal["embed", "index", "judge", "extract", "review", "refresh"]
+JobKind = Literal["embed", "index", "judge", "rejudge", "extract", "review", "refresh"]
 
 # The name under which a process that runs jobs connects.
 WORKER_APPLICATION = "keepwell worker"

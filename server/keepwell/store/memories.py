@@ -8,6 +8,7 @@ from keepwell.store.banks import Writer
 from keepwell.store.database import Session, row_of
 from keepwell.store.filters import Filter
 from keepwell.store.records import Memory, columns
+from keepwell.vocabulary import Kind
 
 COLUMNS = columns(Memory, "m")
 ROWS_PER_STATEMENT = 100
@@ -63,6 +64,12 @@ async def page(
         **values,
     )
     return found, await db.value(f"SELECT count(*) FROM memories m WHERE {where}", **values)
+
+
+async def set_kind(db: Session, bank: int, memory: int, kind: Kind) -> None:
+    await db.run(
+        "UPDATE memories SET kind = :kind WHERE bank = :bank AND id = :id", bank=bank, id=memory, kind=kind
+    )
 
 
 async def retire(writer: Writer, memories: Sequence[Memory], at: datetime) -> None:

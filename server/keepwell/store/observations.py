@@ -4,17 +4,26 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import fields
 
+import numpy as np
+from pgvector import HalfVector
+
 from keepwell.store import tables
 from keepwell.store.database import Session, row_of
 from keepwell.store.filters import EVERYTHING, Filter
-from keepwell.store.records import POSITION_BITS, Change, Evidence, Observation, Rivalry, Support, columns
+from keepwell.store.records import (
+    POSITION_BITS,
+    Change,
+    Evidence,
+    Observation,
+    QuotedBelief,
+    Rivalry,
+    Support,
+    columns,
+)
 from keepwell.vocabulary import Kind, Status, Vector
 
 COLUMNS = columns(Observation, "o")
 _UPDATE = ", ".join(f"{field.name} = :{field.name}" for field in fields(Observation)[1:])
-
-# Bounds the work for one claim, whatever the size of the bank.
-NEWEST_PER_KEY = 60
 
 
 async def get(db: Session, bank: int, ids: Collection[int]) -> dict[int, Observation]:
@@ -43,27 +52,48 @@ async def page(
     return found, await db.value(f"SELECT count(*) FROM {source}", **values)
 
 
-async def nearest(
-    db: Session, bank: int, keys: Sequence[str], embedding: Vector, limit: int
-) -> list[tuple[Observation, float]]:
-    """Of the beliefs that share a key: the nearest that still hold, and the nearest that do not."""
+async def believed_among(db: Session, bank: int, memories: Sequence[int]) -> set[int]:
+    """Those of the memories that support a belief."""
+    sql = "SELECT memory FROM evidence WHERE bank = :bank AND memory = ANY(:ids) AND NOT echo"
+    return set(await db.column(sql, bank=bank, ids=memories))
+
+
+async def quoted_by(
+    db: Session, bank: int, memories: Collection[int], texts: Sequence[str]
+) -> list[QuotedBelief]:
+    """The beliefs that these memories support, and those that have one of these texts, with their quotes."""
     rows = await db.rows(
-        f"""SELECT {COLUMNS}, near.cosine FROM (
-                SELECT id, cosine, row_number() OVER (PARTITION BY holds ORDER BY cosine DESC, id DESC) place
-                FROM (SELECT DISTINCT observation FROM unnest(CAST(:keys AS text[])) wanted, LATERAL (
-                        SELECT observation FROM observation_keys WHERE bank = :bank AND key = wanted COLLATE "C"
-                        ORDER BY observation DESC LIMIT {NEWEST_PER_KEY}) newest) keyed,
-                     LATERAL (SELECT id, status IN ('active', 'contested') holds,
-                                     coalesce(-(embedding <#> :embedding), 0) cosine
-                              FROM observations WHERE bank = :bank AND id = observation OFFSET 0) scored) near,
-            LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = near.id OFFSET 0) o
-            WHERE place <= :limit ORDER BY cosine DESC, o.id""",
+        f"""SELECT o.embedding, (SELECT embedding FROM vectors WHERE bank = :bank AND memory = e.memory),
+                   e.memory, m.serial, m.said_at, e.start, e.stop, {COLUMNS}
+            FROM (SELECT observation, memory, start, stop FROM evidence
+                  WHERE bank = :bank AND memory = ANY(:ids) AND NOT echo AND withdrawn_at IS NULL
+                  UNION SELECT latest.* FROM unnest(CAST(:texts AS text[])) wanted, LATERAL (
+                      SELECT id FROM observations
+                      WHERE bank = :bank AND hashtext(text) = hashtext(wanted) AND text = wanted OFFSET 0) twin,
+                  LATERAL (SELECT observation, memory, start, stop FROM evidence
+                           WHERE bank = :bank AND observation = twin.id AND NOT echo AND withdrawn_at IS NULL
+                           ORDER BY memory DESC LIMIT 2) latest) e,
+            LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = e.observation
+                     AND embedding IS NOT NULL OFFSET 0) o,
+            LATERAL (SELECT serial, said_at FROM memories WHERE bank = :bank AND id = e.memory OFFSET 0) m""",
         bank=bank,
-        keys=keys,
-        embedding=embedding,
-        limit=limit,
+        ids=list(memories),
+        texts=texts,
     )
-    return [(Observation(*row[:-1]), row[-1]) for row in rows]
+    return [
+        QuotedBelief(Observation(*row[7:]), _floats(row[0]), row[1] and _floats(row[1]), *row[2:7])
+        for row in rows
+    ]
+
+
+def _floats(vector: HalfVector) -> Vector:
+    return np.asarray(vector.to_numpy(), np.float32)
+
+
+async def past_their_end(db: Session) -> dict[int, list[int]]:
+    """For each bank, the beliefs that are marked as holding though their end date has come."""
+    sql = f"SELECT bank, array_agg(id) FROM observations WHERE {tables.WILL_END} AND ends_at <= now() GROUP BY 1"
+    return dict(await db.rows(sql))
 
 
 async def resting_on(
@@ -74,7 +104,8 @@ async def resting_on(
     for memory, cosine, *observation in await db.rows(
         f"""SELECT wanted, coalesce(-(o.embedding <#> :query), 0), {COLUMNS}
             FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT DISTINCT observation FROM evidence WHERE bank = :bank AND memory = wanted) e,
+            LATERAL (SELECT DISTINCT observation FROM evidence
+                     WHERE bank = :bank AND memory = wanted AND withdrawn_at IS NULL) e,
             LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = e.observation OFFSET 0) o
             ORDER BY 2 DESC, o.id""",
         bank=bank,
@@ -94,26 +125,9 @@ async def update(db: Session, bank: int, changed: Sequence[Observation]) -> None
     await db.run_each(sql, [row_of(observation, bank=bank) for observation in changed])
 
 
-async def add_keys(db: Session, bank: int, observation: int, keys: Collection[str]) -> None:
-    await db.run(
-        """INSERT INTO observation_keys SELECT :bank, unnest(CAST(:keys AS text[])), :id
-           ON CONFLICT DO NOTHING""",
-        bank=bank,
-        id=observation,
-        keys=list(keys),
-    )
-
-
-async def reindex(
-    db: Session, bank: int, observation: int, keys: Collection[str], embedding: Vector | None
-) -> None:
-    """Replace what was derived from a belief's wording."""
-    values = {"bank": bank, "id": observation}
-    await db.run(
-        "UPDATE observations SET embedding = :new WHERE bank = :bank AND id = :id", new=embedding, **values
-    )
-    await db.run("DELETE FROM observation_keys WHERE bank = :bank AND observation = :id", **values)
-    await add_keys(db, bank, observation, keys)
+async def set_embedding(db: Session, bank: int, observation: int, embedding: Vector) -> None:
+    sql = "UPDATE observations SET embedding = :new WHERE bank = :bank AND id = :id"
+    await db.run(sql, bank=bank, id=observation, new=embedding)
 
 
 async def erase(db: Session, bank: int, ids: Collection[int]) -> None:
@@ -127,7 +141,8 @@ async def set_kind(db: Session, bank: int, observation: int, kind: Kind) -> None
 
 async def add_evidence(db: Session, bank: int, support: Support) -> None:
     await db.run(
-        """INSERT INTO evidence VALUES (:bank, :observation, :memory, :start, :stop, :wording, :detail, :hedged, :echo)
+        """INSERT INTO evidence (bank, observation, memory, start, stop, wording, detail, hedged, echo, withdrawn_at)
+           VALUES (:bank, :observation, :memory, :start, :stop, :wording, :detail, :hedged, :echo, :withdrawn_at)
            ON CONFLICT DO NOTHING""",
         **row_of(support, bank=bank),
     )
@@ -153,7 +168,8 @@ async def evidence_for(
         Evidence,
         f"""SELECT {columns(Support, "e")},
                 substr(m.text, e.start + 1, e.stop - e.start), m.said_at, m.retired_at, m.origin, m.role,
-                (SELECT name FROM documents WHERE bank = :bank AND id = m.id >> {POSITION_BITS})
+                (SELECT name FROM documents WHERE bank = :bank AND id = m.id >> {POSITION_BITS}),
+                m.speaker IS NOT NULL AND m.version IS NOT NULL
             FROM unnest(CAST(:ids AS bigint[])) wanted,
             LATERAL (SELECT * FROM evidence WHERE bank = :bank AND observation = wanted OFFSET 0) e,
             LATERAL (SELECT * FROM memories m WHERE bank = :bank AND id = e.memory AND {only.tags_sql} OFFSET 0) m
@@ -175,6 +191,24 @@ async def save_rivalries(db: Session, bank: int, rivalries: Sequence[Rivalry]) -
                overruled_at = coalesce(excluded.overruled_at, r.overruled_at)""",
         [row_of(rivalry, bank=bank) for rivalry in rivalries],
     )
+
+
+async def drop_verdicts(db: Session, bank: int, pairs: Collection[tuple[int, int]]) -> None:
+    """Undo what a judge said of each (earlier, later). What a caller overruled stays overruled."""
+    pair = "bank = :bank AND earlier = :earlier AND later = :later"
+    values = [{"bank": bank, "earlier": earlier, "later": later} for earlier, later in pairs]
+    await db.run_each(f"DELETE FROM rivalries WHERE {pair} AND overruled_at IS NULL", values)
+    await db.run_each(f"UPDATE rivalries SET verdict = NULL WHERE {pair}", values)
+
+
+async def drop_overruling(db: Session, bank: int, earlier: int, later: int) -> None:
+    sql = "UPDATE rivalries SET overruled_at = NULL WHERE bank = :bank AND earlier = :earlier AND later = :later"
+    await db.run(sql, bank=bank, earlier=earlier, later=later)
+
+
+async def drop_rivalries(db: Session, bank: int, one: int, other: int) -> None:
+    sql = "DELETE FROM rivalries WHERE bank = :bank AND earlier IN (:one, :other) AND later IN (:one, :other)"
+    await db.run(sql, bank=bank, one=one, other=other)
 
 
 async def rivalries_of(db: Session, bank: int, ids: Collection[int]) -> list[Rivalry]:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import IntFlag
-from typing import Any
+from typing import Any, Self
 
-from keepwell.vocabulary import Kind, MemoryType, Origin, Status
+from keepwell.text.split import Piece
+from keepwell.vocabulary import Kind, MemoryType, Origin, Status, Vector
 
 POSITION_BITS = 24
 
@@ -16,6 +17,16 @@ def memory_id(number: int, position: int = 0) -> int:
     A note that stands alone has a number of its own and position 0.
     """
     return number << POSITION_BITS | position
+
+
+def draft_id(index: int) -> int:
+    """An id that no stored memory has, for the first memory of a request's item."""
+    return memory_id(-1 - index)
+
+
+def document_of(memory: int) -> int:
+    """The number of a memory's document, or its own if it stands alone."""
+    return memory >> POSITION_BITS
 
 
 def columns(record: Any, alias: str) -> str:
@@ -86,9 +97,41 @@ class Memory:
     context: str | None
     metadata: dict[str, Any]
 
+    @classmethod
+    def draft(cls, piece: Piece, said_at: datetime) -> Self:
+        """A piece as a note that stands alone, before it has a place in a bank."""
+        return cls(
+            id=0,
+            serial=0,
+            version=None,
+            type="world",
+            kind="fact",
+            origin="retained",
+            said_at=said_at,
+            stored_at=said_at,
+            about_start=None,
+            about_end=None,
+            retired_at=None,
+            length=0,
+            traits=0,
+            speaker=piece.speaker,
+            role=piece.role,
+            tags=[],
+            text=piece.text,
+            source=None if piece.source == piece.text else piece.source,
+            heading=piece.heading,
+            context=None,
+            metadata={},
+        )
+
     @property
     def document(self) -> int | None:
         return None if self.version is None else self.id >> POSITION_BITS
+
+    @property
+    def is_turn(self) -> bool:
+        """It is part of a conversation, and not a note that opens with a name."""
+        return self.speaker is not None and self.version is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +159,12 @@ class Observation:
     pinned: bool
     affirmed_at: datetime | None
     retracted_at: datetime | None
+    passing: bool = False  # true for days rather than months
+    ends_at: datetime | None = None  # the end date that its words give
+
+    @property
+    def holds(self) -> bool:
+        return self.status in ("active", "contested")
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +179,7 @@ class Support:
     detail: int
     hedged: bool
     echo: bool
+    withdrawn_at: datetime | None  # when it was found to be no claim
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +192,33 @@ class Evidence(Support):
     origin: Origin
     role: str | None
     document_id: str | None
+    is_turn: bool
+
+
+@dataclass(frozen=True, slots=True)
+class QuotedBelief:
+    """A belief with one of its quotes, and the vectors of both the belief and the quote's memory."""
+
+    belief: Observation
+    vector: Vector
+    memory_vector: Vector | None
+    memory: int
+    serial: int
+    said_at: datetime
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    memory: int
+    belief_bank: int
+    belief: int
+    successor: int | None
+    start: int
+    stop: int
+    chance: float
+    dismissed: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from sqlalchemy import (
     Column,
     Date,
     DateTime,
+    Float,
     ForeignKey,
     ForeignKeyConstraint,
     Identity,
@@ -103,9 +104,10 @@ documents = Table(
     Index("documents_name", "bank", "name", unique=True),
 )
 
-# The conditions of two partial indexes, which a query must repeat in order to use them.
+# The conditions of partial indexes, which a query must repeat in order to use them.
 FILED_AS_CONSTRAINT = f"kind = 'constraint' AND traits & {Trait.KIND_GIVEN:d} > 0"
 STANDS = "(pinned OR kind = 'constraint') AND status IN ('active', 'contested')"
+WILL_END = "ends_at > last_said_at AND status IN ('active', 'contested')"
 
 memories = Table(
     "memories",
@@ -220,7 +222,11 @@ observations = Table(
     Column("affirmed_at", Time),
     Column("retracted_at", Time),
     Column("embedding", HalfVec),
+    _required("passing", Boolean, "false"),
+    Column("ends_at", Time),  # the end date that its words give
     _in_bank(),
+    Index("observations_text", "bank", text("hashtext(text)")),
+    Index("observations_ending", "ends_at", postgresql_where=text(WILL_END)),  # shared by all banks
     Index("observations_changed", "bank", "changed_at"),
     Index(
         "observations_standing",
@@ -230,16 +236,6 @@ observations = Table(
         postgresql_where=text(STANDS),
     ),
     Index("observations_contested", "bank", "changed_at", postgresql_where=text("status = 'contested'")),
-)
-
-observation_keys = Table(
-    "observation_keys",
-    metadata,
-    _bank(),
-    _key("key", Term),
-    _key("observation"),
-    _part_of("observations", "observation"),
-    Index("observation_keys_owner", "bank", "observation"),
 )
 
 evidence = Table(
@@ -254,6 +250,7 @@ evidence = Table(
     _required("detail", Integer),  # the most detailed wording is the belief's text
     _required("hedged", Boolean),
     _required("echo", Boolean),
+    Column("withdrawn_at", Time),  # when it was judged again, and found to be no claim
     _part_of("observations", "observation"),
     _part_of("memories", "memory"),
     Index("evidence_memory", "bank", "memory"),
@@ -272,6 +269,28 @@ rivalries = Table(
     _part_of("observations", "earlier"),
     _part_of("observations", "later"),
     Index("rivalries_later", "bank", "later"),
+)
+
+# A later memory of this bank may outdate a belief, which may be a linked bank's.
+doubts = Table(
+    "doubts",
+    metadata,
+    _bank(),
+    _key("memory"),
+    _key("belief_bank", Integer),
+    _key("belief"),
+    Column("successor", BigInteger),  # the memory's belief that bears on it, if it founds any
+    _required("start", Integer),  # the words that were judged are memory.text[start:stop]
+    _required("stop", Integer),
+    _required("chance", Float),
+    _required("dismissed", Boolean),  # a caller said that both hold
+    _part_of("memories", "memory"),
+    ForeignKeyConstraint(
+        ["belief_bank", "belief"], ["observations.bank", "observations.id"], ondelete="CASCADE"
+    ),
+    _part_of("observations", "successor"),
+    Index("doubts_belief", "belief_bank", "belief"),
+    Index("doubts_successor", "bank", "successor"),
 )
 
 history = Table(

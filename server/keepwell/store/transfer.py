@@ -9,10 +9,10 @@ from keepwell.store.database import Session
 from keepwell.store.records import Bank, Memory
 
 
-async def unjudged(db: Session, bank: int) -> set[int]:
-    """The memories whose beliefs are still to be worked out."""
-    sql = "SELECT unnest(records) FROM jobs WHERE bank = :bank AND kind = 'judge'"
-    return set(await db.column(sql, bank=bank))
+async def waiting_for(db: Session, bank: int, kind: str) -> set[int]:
+    """The memories for which a job of this kind is queued."""
+    sql = "SELECT unnest(records) FROM jobs WHERE bank = :bank AND kind = :kind"
+    return set(await db.column(sql, bank=bank, kind=kind))
 
 
 async def stored_before(db: Session, bank: int, serial: int) -> int:

@@ -40,7 +40,7 @@ _WORD = re.compile(
 _UNSPACED_WORD = re.compile(f"[{UNSPACED}]")
 _OPENS = re.compile(r"[,:;\"“‘「(\[{|>—–，：；]| [-']")
 _CLOSES = re.compile(r"[:;\"”」)\]}|<>：；]|[.!?]['’]")
-_FULL_STOP = re.compile(r"[^\w\s,]{0,4}?(?:[.!?…]++(?!\w)|[。！？]+)")
+_FULL_STOP = re.compile(r"[^\w\s,]{0,4}?[.!?…。！？]+")
 
 
 def is_small_talk(sentence: Words) -> bool:
@@ -85,11 +85,10 @@ class WordedText:
                         yield self.words[start:end]
 
     def stands_apart(self, first: int, stop: int) -> bool:
-        """Whether the run is a sentence or a quotation, and not just the same words within another statement."""
+        """ "Deploy on Fridays" does in "Rule: deploy on Fridays.", and not in "Never deploy on Fridays."."""
         if is_distinct(self.words[first:stop]):
             return self._opens(first) and self._closes(stop)
-        opens = first in self._starts or self._before(first).endswith('"')
-        return opens and (stop in self._stops or '"' in self._before(stop))
+        return first in self._starts and stop in self._stops
 
     def span(self, first: int, stop: int) -> Span:
         """Where the run is in the text as given, with its full stop."""
@@ -115,9 +114,7 @@ class WordedText:
         return index == len(self.words) or index in self._stops or bool(_CLOSES.search(self._before(index)))
 
     def _before(self, index: int) -> str:
-        """What stands between this word and the one before."""
-        start = self._matches[index - 1].end() if index else 0
-        return self._text[start : self._matches[index].start() if index < len(self.words) else None]
+        return self._text[self._matches[index - 1].end() : self._matches[index].start()]
 
 
 def sentences_in(text: str) -> set[Words]:
@@ -174,12 +171,11 @@ def joined(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
-def source_without(source: str, before: str, after: str, sentences: Collection[Words]) -> str:
-    """The slice of a document whose text was `before` and is `after`. It can also hold JSON, such as tool calls."""
-    finder = Finder(sentences)
-    said = finder.found_in(before) | set(filter(is_distinct, sentences))
-    source = Finder(said - finder.found_in(after, anywhere=True)).cut(source, anywhere=True)
-    return Finder(set(sentences) - finder.found_in(after)).cut(source)
+def source_without(source: str, text: str, sentences: Collection[Words]) -> str:
+    """The slice of a document that `text` came from. It keeps a sentence only as far as the text does."""
+    kept = Finder(sentences).found_in(text, anywhere=True)
+    source = Finder(set(sentences) - kept).cut(source, anywhere=True)
+    return Finder(kept - Finder(kept).found_in(text)).cut(source)
 
 
 def heading_without(heading: str | None, sentences: Collection[Words]) -> str | None:
@@ -190,10 +186,9 @@ def heading_without(heading: str | None, sentences: Collection[Words]) -> str | 
 
 def json_without(value: Any, sentences: Collection[Words]) -> Any:
     if isinstance(value, str):
-        return Finder(sentences).cut(Finder(filter(is_distinct, sentences)).cut(value, anywhere=True))
+        return Finder(sentences).cut(value, anywhere=True)
     if isinstance(value, list):
         return [json_without(inner, sentences) for inner in value]
     if isinstance(value, dict):
-        distinct = list(filter(is_distinct, sentences))
-        return {json_without(key, distinct): json_without(inner, sentences) for key, inner in value.items()}
+        return {json_without(key, sentences): json_without(inner, sentences) for key, inner in value.items()}
     return value

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from keepwell.bank.finishing import JUDGE_AT_ONCE
-from keepwell.bank.ids import number_of, public_id
+from keepwell.bank.ids import public_id
 from keepwell.bank.intake import Item
 from keepwell.bank.judge_job import judge_stored
 from keepwell.bank.policy import policy_of
-from keepwell.bank.retain import IDS_SHOWN, retain_with
+from keepwell.bank.preparation import Request
+from keepwell.bank.retain import commit
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, settle
 from keepwell.store import digests, memories
@@ -72,8 +72,8 @@ async def _still_new(writer: Writer, statements: Sequence[Statement]) -> list[St
 
 async def remember(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
     """Store the items as memories, and return each with its memory. Those forgotten meanwhile are left out."""
-    # Retain names only its first few memories, and judges fewer still at once, as marking echoes needs.
-    size = JUDGE_AT_ONCE if any(item.taken_from for item in items) else IDS_SHOWN
+    # One item at a time is judged before its transaction ends, which marking echoes needs.
+    size = 1 if any(item.taken_from for item in items) else max(len(items), 1)
     stored = []
     for start in range(0, len(items), size):
         stored += await _retain(services, writer, items[start : start + size])
@@ -87,9 +87,10 @@ async def remember(services: Services, writer: Writer, items: Sequence[DigestIte
 
 async def _retain(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
     bank = writer.bank
-    answer = await retain_with(services, writer, [_as_item(bank, item) for item in items], origin="captured")
-    ids = [number for id_ in answer.memory_ids if (number := number_of(bank, "mem", id_))]
-    made = {memory.metadata["item"]: memory for memory in await memories.get(writer.db, bank.id, ids)}
+    committed = await commit(
+        services, writer, Request([_as_item(bank, item) for item in items], origin="captured")
+    )
+    made = {memory.metadata["item"]: memory for memory in committed.intake.memories}
     return [
         replace(item, memory=memory.id, text=memory.text)
         for item in items

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from keepwell.bank.forgotten import Arriving, erasure_digest, forgotten_among, forgotten_in, places_of
 from keepwell.bank.services import Services
-from keepwell.beliefs.judge import Verdict
-from keepwell.beliefs.standing import is_users_word
+from keepwell.beliefs.claims import is_users_word
+from keepwell.beliefs.judge import SAME, SUSPECTED
 from keepwell.store import digests, memories, vectors
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
@@ -95,7 +95,7 @@ async def _neighbours(
         turns = await digests.turns_said_at(db, bank.id, statement.said_at)
     turns += filter(digests.is_turn, near)
     known = [
-        _Known(_words(m.text), m.said_at, is_users_word(m.origin, m.role), embeddings[m.id])
+        _Known(_words(m.text), m.said_at, is_users_word(m.origin, m.role, m.is_turn), embeddings[m.id])
         for m in near
         if not digests.is_turn(m) and m.id in embeddings
     ]
@@ -120,8 +120,8 @@ async def _is_known(services: Services, said: _Known, among: Sequence[_Known]) -
     last = max(sayings)
     for known, _ in near:
         if last < known.said_at <= said.said_at:
-            ruling = await services.judge.compare(said.words, known.words)
-            if ruling.verdict in (Verdict.CHANGES, Verdict.REPLACES, Verdict.DISPUTES):
+            ruling = await services.judge.compare(known.words, said.words)
+            if ruling.outdates >= SUSPECTED:
                 return False
     return True
 
@@ -133,7 +133,7 @@ async def _restates(services: Services, known: _Known, said: _Known, cosine: flo
     # The judge compares single claims, which a commit's subject and body are not.
     if cosine < MAY_RESTATE or len(sentences) > 1 or len(sentence_spans(said.words)) > 1:
         return False
-    return (await services.judge.compare(known.words, said.words)).verdict in (Verdict.SAME, Verdict.IMPLIED)
+    return (await services.judge.compare(known.words, said.words)).same >= SAME
 
 
 def _holds(text: str, words: str) -> bool:

@@ -23,9 +23,10 @@ DUTIES = (
     # Building an index at the end of a load is several times cheaper than growing it.
     Duty("index", indexing.build_index, after=("embed",)),
     Duty("judge", judge_job.judge_stored, after=("embed",)),
+    Duty("rejudge", judge_job.rejudge_stored, after=("embed",)),
     # After the local judge, whose beliefs the LLM's facts join.
     Duty("extract", extract.extract_stored, after=("embed", "judge"), at_once=2),
     Duty("review", review.review_stored),
     # Not after the LLM's jobs: a slow LLM must not hold the mental models back.
-    Duty("refresh", refresh.refresh_models, after=("embed", "judge")),
+    Duty("refresh", refresh.refresh_models, after=("embed", "judge", "rejudge")),
 )

@@ -1,20 +1,18 @@
 """Maintenance: mend what can be mended in a bank, and leave a dated report. A second run changes nothing."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from keepwell.bank import indexing
-from keepwell.bank.consolidate import claims_of
+from keepwell.bank.judge_job import sources_of
 from keepwell.bank.retries import RETRY_WINDOW
 from keepwell.bank.services import Services
 from keepwell.bank.settle import Cause, settle
-from keepwell.beliefs.fading import staleness_hint
 from keepwell.exceptions import Conflict, KeepwellError, NotFound
-from keepwell.store import banks, gaps, jobs, marks, memories, observations, upkeep, vector_space, vectors
+from keepwell.store import banks, gaps, jobs, marks, memories, upkeep, vector_space, vectors
 from keepwell.store.outages import DatabaseDown
-from keepwell.store.records import Bank, Memory
+from keepwell.store.records import Bank
 from keepwell.store.upkeep import Report
 from keepwell.upkeep import digests, embedding
 from keepwell.upkeep.doctor.examination import examine_bank
@@ -85,8 +83,10 @@ async def _consolidate(services: Services, bank: Bank) -> int:
     missed = 0
     for page in _pages(ids):
         async with services.database.read() as db:
-            found = await memories.get(db, bank.id, page)
-        if claiming := await asyncio.to_thread(_with_claims, found):
+            sources = await sources_of(db, bank.id, await memories.get(db, bank.id, page))
+        founding = [each for each in sources if each.founds_beliefs and each.memory.origin != "inferred"]
+        claiming = [source.memory for source in founding if await services.judge.claims(source)]
+        if claiming:
             async with banks.writing(services.database, bank.id) as writer:
                 writer.changes_evidence = False
                 await indexing.queue(writer, "judge", claiming)
@@ -94,10 +94,6 @@ async def _consolidate(services: Services, bank: Bank) -> int:
     async with services.database.read() as db:
         await marks.save(db, bank.id, {JUDGED_MARK: bank.next_serial})
     return missed
-
-
-def _with_claims(found: list[Memory]) -> list[Memory]:
-    return [memory for memory in found if claims_of(memory)]
 
 
 async def _digest(services: Services, bank: Bank) -> int:
@@ -118,16 +114,6 @@ async def _sweep(services: Services, bank: Bank) -> int:
         await settle(services, writer, found.observations, Cause(writer.now))
         writer.memory_count, writer.term_count = await gaps.totals(writer.db, bank.id)
     return len(found)
-
-
-async def _fade(services: Services, bank: Bank) -> int:
-    """Recall works out how far a belief has faded, so this only counts those that it marks as old."""
-    now, faded = datetime.now(UTC), 0
-    async with services.database.read() as db:
-        for page in _pages(await gaps.holding(db, bank.id)):
-            found = await observations.get(db, bank.id, page)
-            faded += sum(staleness_hint(belief, now) is not None for belief in found.values())
-    return faded
 
 
 async def _refresh(services: Services, bank: Bank) -> int:
@@ -157,7 +143,6 @@ STEPS: dict[str, Callable[[Services, Bank], Awaitable[int]]] = {
     "consolidate": _consolidate,
     "relink": _relink,
     "sweep": _sweep,
-    "fade": _fade,
     "refresh": _refresh,
     "prune": _prune,
 }

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from keepwell.bank.services import Services
-from keepwell.beliefs.local_judge import LocalJudge
+from keepwell.beliefs.judge import Judge
 from keepwell.exceptions import Unavailable
 from keepwell.models.embedder import Embedder, LocalEmbedder
 from keepwell.models.entailment import Entailment
@@ -93,7 +93,7 @@ def assemble(
     bell: worker.Bell,
 ) -> Services:
     reranker = Reranker(settings.rerank_model, settings.model_cache)
-    return Services(settings, database, embedder, reranker, LocalJudge(entailment), llm, bell.ring)
+    return Services(settings, database, embedder, reranker, Judge(entailment), llm, bell.ring)
 
 
 def open_llm(settings: Settings) -> Llm | None:
@@ -122,6 +122,6 @@ async def _stop(task: asyncio.Task[object]) -> None:
 
 async def _preload(entailment: Entailment) -> None:
     try:
-        await entailment.load()
+        await entailment.is_adapted()
     except Unavailable as error:
         logger.warning("Beliefs will wait for their model. %s", error)

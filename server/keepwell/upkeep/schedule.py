@@ -6,8 +6,9 @@ from contextlib import suppress
 from datetime import timedelta
 
 from keepwell.bank.services import Services
+from keepwell.bank.settle import Cause, settle
 from keepwell.exceptions import Conflict, NotFound, Unavailable
-from keepwell.store import banks, upkeep
+from keepwell.store import banks, observations, upkeep
 from keepwell.upkeep.doctor.examination import examine_bank
 from keepwell.upkeep.maintenance import maintain
 
@@ -20,15 +21,29 @@ LOOK_EVERY = timedelta(minutes=1)
 async def keep_schedule(services: Services) -> None:
     """Run until cancelled."""
     interval = timedelta(hours=services.settings.maintenance_hours)
-    while interval:
-        await asyncio.sleep(min(interval, LOOK_EVERY).total_seconds())
+    while True:
         try:
-            await maintain_due(services, interval)
-            await recheck_failures(services)
+            await end_expired(services)
+            await asyncio.sleep(min(interval or LOOK_EVERY, LOOK_EVERY).total_seconds())
+            if interval:
+                await maintain_due(services, interval)
+                await recheck_failures(services)
+            continue
         except Unavailable as error:
             logger.warning("Maintenance is waiting: %s", error)
         except Exception:
             logger.exception("Maintenance hit a bug")
+        await asyncio.sleep(LOOK_EVERY.total_seconds())
+
+
+async def end_expired(services: Services) -> None:
+    """Mark the beliefs whose end date has come."""
+    async with services.database.read() as db:
+        expired = await observations.past_their_end(db)
+    for bank, beliefs in expired.items():
+        with suppress(NotFound):
+            async with banks.writing(services.database, bank) as writer:
+                await settle(services, writer, beliefs, Cause(writer.now))
 
 
 async def maintain_due(services: Services, interval: timedelta) -> None:

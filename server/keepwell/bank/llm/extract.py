@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from keepwell.bank import directives
-from keepwell.bank.consolidate import Outcome, Statement, consolidate, speaker_of
+from keepwell.bank.entities import add_mentions
+from keepwell.bank.judge_job import record_now
 from keepwell.bank.llm.consult import CapReached, Consultant
-from keepwell.bank.llm.facts import Fact, facts_in
+from keepwell.bank.llm.facts import Fact, facts_in, speaker_name
 from keepwell.bank.llm.inferred import store_inferred, was_forgotten
 from keepwell.bank.services import Services
-from keepwell.store import banks, entities, inference, memories, observations
+from keepwell.beliefs.assessment import Reading
+from keepwell.beliefs.candidates import Statement
+from keepwell.beliefs.claims import Source
+from keepwell.store import banks, inference, memories, observations
 from keepwell.store.banks import Writer
-from keepwell.store.records import Entity, Memory, Support
-from keepwell.text.entities import name_key
+from keepwell.store.records import Memory, Support
 from keepwell.text.terms import terms
 from keepwell.vocabulary import Vector
 
@@ -81,31 +84,30 @@ async def _store_all(
 
 def _sources(fact: Fact, shown: Sequence[Memory]) -> set[int]:
     """Its own memory, and any other that lent it a word."""
-    own = f"{speaker_of(fact.source)} {fact.source.text}"
+    own = f"{speaker_name(fact.source)} {fact.source.text}"
     lent = set(terms(fact.claim.text)) - set(terms(own))
     return {fact.source.id} | {memory.id for memory in shown if lent.intersection(terms(memory.text))}
 
 
 async def _store(services: Services, writer: Writer, fact: Fact, embedding: Vector, sources: set[int]) -> int:
-    """Gives the memory that now holds the fact: a new one, unless the source already words it so."""
+    """Gives the memory that now holds the fact: a new one, unless the source has a belief that words it so."""
     source, claim = fact.source, fact.claim
     holder = source
-    if terms(claim.text) != terms(source.text):
+    belief = await _belief_stated(writer, fact)
+    if belief is None or terms(claim.text) != terms(source.text):
         like = replace(source, text=claim.text, kind=claim.kind)
         holder = await store_inferred(writer, like, embedding, sources, fact.period)
-    belief = await _belief_stated(writer, fact)
     if belief is None:
-        # A wording that rests on the source must hold no other memory's words: it outlives that memory.
-        whole = replace(claim, start=0, end=len(claim.text))
-        statement = (
-            Statement(source, claim, embedding) if len(sources) == 1 else Statement(holder, whole, embedding)
-        )
-        await consolidate(services, writer, [statement], outcome := Outcome())
+        whole = Statement(replace(claim, start=0, stop=len(claim.text)), embedding)
+        outcome = await record_now(services, writer, [Reading(Source(holder), embedding, [whole])])
         belief = outcome.supported[0]
     # As an echo it proves nothing, shares its source's place in recall, and is outdated along with it.
-    echo = Support(belief, holder.id, 0, len(holder.text), claim.text, 0, claim.hedged, echo=True)
+    echo = Support(belief, holder.id, 0, len(holder.text), claim.text, 0, claim.hedged, True, None)
     await observations.add_evidence(writer.db, writer.bank.id, echo)
-    await _mention(writer, holder, fact.entities)
+    # The local rules miss some, such as names in a script without capitals.
+    for name in fact.entities:
+        if len(name) <= LONGEST_NAME:
+            await add_mentions(writer, name, [holder.id])
     return holder.id
 
 
@@ -118,23 +120,8 @@ async def _belief_stated(writer: Writer, fact: Fact) -> int | None:
         item
         for items in evidence.values()
         for item in items
-        if item.memory == source and item.start < claim.end and claim.start < item.stop
+        if item.memory == source and item.start < claim.stop and claim.start < item.stop
     ]
     own = set(terms(claim.text))
     best = max(quoted, key=lambda item: len(own.intersection(terms(item.wording))), default=None)
     return best.observation if best else None
-
-
-async def _mention(writer: Writer, memory: Memory, names: Sequence[str]) -> None:
-    """Add the entities that the local rules missed, such as those in a script without capitals."""
-    db, bank = writer.db, writer.bank.id
-    for key, name in {
-        name_key(name): name for name in names if 0 < len(name_key(name)) <= LONGEST_NAME
-    }.items():
-        owners = (await entities.by_alias(db, bank, [key])).get(key, [])
-        entity = owners[0] if owners else Entity(writer.number(), name, "name", 0)
-        if len(owners) < 2 and entity not in (await entities.mentioned_in(db, bank, [memory.id])).get(
-            memory.id, []
-        ):
-            counted = replace(entity, mention_count=entity.mention_count + 1)
-            await entities.save(db, bank, [counted], [(key, entity.id)], [(entity.id, memory.id, name)])

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from keepwell.bank.answers import day
-from keepwell.bank.consolidate import speaker_of
 from keepwell.bank.llm.consult import TEXT, Consultant, Task, list_schema, record_schema
 from keepwell.bank.llm.grounding import find_quote, invents_name, invents_number, overlap
-from keepwell.beliefs.claims import LONGEST_CLAIM, Claim
+from keepwell.beliefs.claims import USER, Claim, speaker_of
 from keepwell.store.records import Memory
 from keepwell.text.periods import Period, find_period
+from keepwell.text.quotes import LONGEST_QUOTE
 from keepwell.vocabulary import Kind
 
 # Generous, since a reply that exceeds them is refused whole.
@@ -66,7 +66,7 @@ async def facts_in(
     task = Task(INSTRUCTIONS, record_schema(facts=list_schema(FACT, most)), REPLY_TOKENS)
     offered = (await consultant.ask(task, data))["facts"]
     given = " ".join(
-        f"{speaker_of(m)} {m.heading or ''} {m.context or ''} {m.text}" for m in (*earlier, *found)
+        f"{speaker_name(m)} {m.heading or ''} {m.context or ''} {m.text}" for m in (*earlier, *found)
     )
     checked = [fact for raw in offered if (fact := _checked(raw, found, given))]
     return list({(fact.source.id, fact.claim.text): fact for fact in checked}.values()), len(offered) - len(
@@ -74,9 +74,17 @@ async def facts_in(
     )
 
 
+def speaker_name(memory: Memory) -> str:
+    """Who "I" is, as a fact is to name them."""
+    if memory.role == "assistant" or (memory.type == "experience" and memory.role is None):
+        return "The agent"
+    speaker = speaker_of(memory)
+    return "The user" if speaker in (None, USER) else str(speaker)
+
+
 def _shown(number: int, memory: Memory) -> dict[str, Any]:
     said = f"{memory.said_at:%A} {day(memory.said_at)}"
-    shown = {"number": number, "speaker": speaker_of(memory), "said": said, "text": memory.text}
+    shown = {"number": number, "speaker": speaker_name(memory), "said": said, "text": memory.text}
     return shown | {
         name: value for name, value in (("heading", memory.heading), ("context", memory.context)) if value
     }
@@ -84,16 +92,16 @@ def _shown(number: int, memory: Memory) -> dict[str, Any]:
 
 def _checked(raw: dict[str, Any], found: Sequence[Memory], given: str) -> Fact | None:
     text = " ".join(raw["text"].split())
-    if not 1 <= raw["memory"] <= len(found) or not 0 < len(text) <= LONGEST_CLAIM:
+    if not 1 <= raw["memory"] <= len(found) or not 0 < len(text) <= LONGEST_QUOTE:
         return None
     source = found[int(raw["memory"]) - 1]
     span = find_quote(raw["quote"], source.text)
     if not span or invents_name(text, given, source.said_at) or invents_number(text, given, source.said_at):
         return None
-    hedged = not raw["certain"] or overlap(text, f"{speaker_of(source)} {source.text}") < FAITHFUL
+    hedged = not raw["certain"] or overlap(text, f"{speaker_name(source)} {source.text}") < FAITHFUL
     return Fact(
         source,
-        Claim(*span, text, raw["kind"], hedged),
+        Claim(*span, text, raw["kind"], hedged=hedged),
         [name.strip() for name in raw["entities"] if name.strip() and name.strip() in source.text],
         find_period(f"in {raw['when'][:10]}", source.said_at) if raw["when"] else None,
         " ".join(raw["because"].split()),

@@ -1,9 +1,8 @@
 """The LLM as a judge of two claims."""
 
-from keepwell.bank.llm.consult import TEXT, Consultant, Task, record_schema
-from keepwell.bank.llm.grounding import overlap
-from keepwell.beliefs.claims import LONGEST_CLAIM
-from keepwell.beliefs.judge import Ruling, Verdict
+from keepwell.bank.llm.consult import Consultant, Task, record_schema
+from keepwell.beliefs.judge import Verdict
+from keepwell.beliefs.standing import LLM_JUDGED
 
 MEANINGS = {
     Verdict.SAME: "says the same",
@@ -14,7 +13,6 @@ MEANINGS = {
     Verdict.DISPUTES: "conflicts with it, and neither clearly wins",
     Verdict.SEPARATE: "is about something else, is a plan or a guess, or can hold alongside it",
 }
-FAITHFUL = 0.8  # of a new wording's terms must come from the two claims; judgement
 
 COMPARE = Task(
     "Two statements were made, one earlier and one later. Give the verdict that says what the later one "
@@ -24,27 +22,10 @@ COMPARE = Task(
     record_schema(verdict={"type": "string", "enum": [verdict.value for verdict in Verdict]}),
     max_tokens=1024,  # room for a model that reasons first
 )
-WORD = Task(
-    "The later statement adds detail to the earlier. Write one sentence, in their language, that says all "
-    "that both say and nothing more.",
-    record_schema(wording=TEXT),
-    max_tokens=1024,
-)
 
 
-class LlmJudge:
-    def __init__(self, consultant: Consultant) -> None:
-        self._consultant = consultant
-
-    async def compare(self, earlier: str, later: str) -> Ruling:
-        verdict = Verdict(
-            (await self._consultant.ask(COMPARE, {"earlier": earlier, "later": later}))["verdict"]
-        )
-        return Ruling(verdict, f"the LLM judged that a later statement {MEANINGS[verdict]}")
-
-    async def word(self, earlier: str, later: str) -> str | None:
-        """One wording for both, or None if the LLM strayed from them."""
-        reply = await self._consultant.ask(WORD, {"earlier": earlier, "later": later})
-        wording, both = " ".join(reply["wording"].split()), f"{earlier} {later}"
-        faithful = min(overlap(wording, both), overlap(later, wording)) >= FAITHFUL
-        return wording if faithful and len(wording) <= LONGEST_CLAIM else None
+async def second_opinion(consultant: Consultant, earlier: str, later: str) -> tuple[Verdict, str]:
+    """The verdict, and the reason for it that the history shows."""
+    reply = await consultant.ask(COMPARE, {"earlier": earlier, "later": later})
+    verdict = Verdict(reply["verdict"])
+    return verdict, f"{LLM_JUDGED} a later statement {MEANINGS[verdict]}"

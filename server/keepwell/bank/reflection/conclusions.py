@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from keepwell.bank.consolidate import Statement, found_belief
+from keepwell.bank.consolidate import found_belief
 from keepwell.bank.ids import public_id
 from keepwell.bank.llm.inferred import CONCLUSION, store_inferred, was_forgotten
 from keepwell.bank.policy import policy_of
@@ -10,9 +10,10 @@ from keepwell.bank.reflection.gather import Dossier
 from keepwell.bank.reflection.points import sources_of, still_stored
 from keepwell.bank.reflection.thinking import Thought
 from keepwell.bank.services import Services
-from keepwell.beliefs.claims import LONGEST_CLAIM, Claim
-from keepwell.beliefs.keys import lookup_keys
-from keepwell.store import mental_models, observations
+from keepwell.beliefs.candidates import Statement, nominate
+from keepwell.beliefs.claims import Claim, Source
+from keepwell.store import mental_models
+from keepwell.text.quotes import LONGEST_QUOTE
 
 LEAST_EVIDENCE = 2
 RESTATES = 0.9  # cosine to a belief that the bank has; judgement
@@ -27,12 +28,14 @@ async def save_conclusion(services: Services, dossier: Dossier, thought: Thought
     # It may hold words of anything that the LLM was shown, which must not cross a bank's or a tag's boundary.
     tags = {frozenset(point.memory.tags) for point in shown if point.memory.tags}
     contained = len(tags) <= 1 and all(point.bank.id == bank.id for point in shown)
-    if len(evidence) < LEAST_EVIDENCE or not contained or len(text := conclusion.text) > LONGEST_CLAIM:
+    if len(evidence) < LEAST_EVIDENCE or not contained or len(text := conclusion.text) > LONGEST_QUOTE:
         return None
     embedding = (await services.embedder.embed([text]))[0]
     async with services.writing(bank.name, "conclude") as writer:
-        near = await observations.nearest(writer.db, bank.id, lookup_keys(text), embedding, 1)
-        known = any(cosine >= RESTATES for _, cosine in near) or await was_forgotten(writer, text)
+        near = await nominate(writer.db, writer.bank, None, [text], embedding)
+        known = any(each.vector @ embedding >= RESTATES for each in near.candidates) or await was_forgotten(
+            writer, text
+        )
         summaries = [await mental_models.get(writer.db, bank.id, model.id) for model in dossier.models]
         unchanged = [m and m.version for m in summaries] == [model.version for model in dossier.models]
         if known or not unchanged or not await still_stored(writer.db, bank.id, shown):
@@ -51,6 +54,6 @@ async def save_conclusion(services: Services, dossier: Dossier, thought: Thought
         memory = await store_inferred(writer, like, embedding, sources)
         claim = Claim(0, len(text), text, "take", hedged=True)
         writer.subject = public_id(
-            bank, "obs", await found_belief(writer, Statement(memory, claim, embedding))
+            bank, "obs", await found_belief(writer, Source(memory), Statement(claim, embedding))
         )
     return writer.subject

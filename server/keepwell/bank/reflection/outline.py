@@ -64,6 +64,8 @@ def _line(point: Point, shown: set[str], dossier: Dossier) -> str:
         details.append(f"now [{point.successor}]")
     if rivals := [f"[{rival}]" for rival in point.rivals if rival in shown]:
         details.append(f"against {' '.join(rivals)}")
+    if point.later:
+        details.append("may be outdated by " + " ".join(f"[{later}]" for later in point.later))
     if point.alike:
         details.append(f"{point.alike} more like it")
     if point.via:

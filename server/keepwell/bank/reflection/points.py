@@ -7,7 +7,7 @@ from datetime import datetime
 
 from keepwell.bank.defense import concealed
 from keepwell.bank.ids import public_id
-from keepwell.bank.view import View
+from keepwell.beliefs.later import LaterFinder, merged
 from keepwell.search.packing import shorten
 from keepwell.store import memories, observations
 from keepwell.store.database import Session
@@ -38,6 +38,7 @@ class Point:
     title: str = HOLDS  # its heading, while it holds
     successor: str | None = None
     rivals: tuple[str, ...] = ()
+    later: tuple[str, ...] = ()  # points that may outdate it
     alike: int = 0  # memories that say much the same, and are not shown
     via: str | None = None  # the entity that led to it
 
@@ -65,7 +66,8 @@ class Pointer:
         self.db = db
         self.bank = bank
         self.only = only
-        self.view = View(db, bank, only)
+        self._later = LaterFinder(db, [bank], only)
+        self.view = self._later.views[bank.id]
         self._asked = asked
         self._shows_beliefs = beliefs
 
@@ -90,7 +92,7 @@ class Pointer:
         least_proven = min(beliefs, key=lambda belief: belief.proof_count, default=None)
         id_ = public_id(self.bank, "mem", memory.id)
         point = Point(self.bank, id_, text, quote, memory, {memory.id: memory.text}, least_proven)
-        return [point, *await self._predecessors(beliefs, point)]
+        return [*await self._with_later(point, beliefs), *await self._predecessors(beliefs, point)]
 
     async def of_belief(self, belief: Observation) -> list[Point]:
         """What holds comes first, then what disputes it or went before it."""
@@ -108,10 +110,20 @@ class Pointer:
             return []
         first, *rivals = points
         return [
-            replace(first, rivals=tuple(rival.id for rival in rivals)),
+            *await self._with_later(replace(first, rivals=tuple(rival.id for rival in rivals)), [belief]),
             *(replace(rival, rivals=(first.id,)) for rival in rivals),
             *await self._predecessors([belief], first),
         ]
+
+    async def _with_later(self, point: Point, beliefs: Sequence[Observation]) -> list[Point]:
+        """What may outdate a point comes before it, so that no cut leaves the point without."""
+        later = merged((await self._later.about(self.bank, beliefs)).values())
+        texts = {each.memory: shorten(concealed(self.bank, each.text), 2 * LONGEST_POINT) for each in later}
+        points = [
+            Point(self.bank, public_id(self.bank, "mem", m.id), texts[m.id], texts[m.id], m, {m.id: m.text})
+            for m in await memories.get(self.db, self.bank.id, list(texts))
+        ]
+        return [*points, replace(point, later=tuple(each.id for each in points))]
 
     async def _predecessors(self, beliefs: Sequence[Observation], successor: Point) -> list[Point]:
         ids = {belief.id for belief in beliefs}

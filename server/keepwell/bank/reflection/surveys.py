@@ -8,7 +8,6 @@ import numpy as np
 from keepwell.bank.reflection.points import Point, Pointer
 from keepwell.bank.reflection.question import USER, Question
 from keepwell.bank.reflection.salience import GUIDE_WORTH, choose, cosine, worth
-from keepwell.bank.view import holds
 from keepwell.store import entities, survey, vectors
 from keepwell.store.records import Entity, Observation
 from keepwell.text.entities import candidate_keys
@@ -60,7 +59,7 @@ async def profile(
     found = [each for each in found if not names or names.intersection(terms(each.belief.text))]
     seen = await pointer.view.seen([each.belief for each in found])
     found = [replace(each, belief=seen[each.belief.id]) for each in found if each.belief.id in seen]
-    found = sorted((each for each in found if holds(each.belief)), key=lambda each: each.belief.last_said_at)
+    found = sorted((each for each in found if each.belief.holds), key=lambda each: each.belief.last_said_at)
     worths = [
         worth(each.belief) + RECENCY_WORTH * place / len(found) + GUIDE_WORTH * cosine(each.embedding, guide)
         for place, each in enumerate(found)

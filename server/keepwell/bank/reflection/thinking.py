@@ -134,6 +134,8 @@ def _shown(point: Point) -> dict[str, Any]:
     shown = {"id": point.id, "text": masked(point.bank, point.text), "said": standing(point)}
     if point.status != "active":
         shown["status"] = point.status
+    if point.later:
+        shown["may_be_outdated_by"] = list(point.later)
     return shown
 
 

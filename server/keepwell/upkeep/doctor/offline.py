@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 
 from keepwell.bank.caller import LOCAL
-from keepwell.beliefs.local_judge import LocalJudge
+from keepwell.beliefs.judge import Judge
 from keepwell.exceptions import KeepwellError
 from keepwell.models.embedder import Embedder
 from keepwell.models.entailment import Entailment
@@ -24,7 +24,7 @@ async def examine_offline(settings: Settings, only: str | None = None) -> Diagno
             found = [await store_checks.check_embedder(embedder)]
         except KeepwellError as error:
             found = [refused("embedder", error)]
-        judge = LocalJudge(Entailment(settings.entailment_model, settings.model_cache))
+        judge = Judge(Entailment(settings.entailment_model, settings.model_cache))
         found += [
             await store_checks.check_entailment(settings, judge),
             await store_checks.check_reranker(

@@ -64,7 +64,10 @@ async def _each(db: Session, table: str, bank: int) -> AsyncIterator[rows.Row]:
 async def _evidence(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
     async for row in _each(db, "documents", bank):
         yield fmt.DocumentRecord.of(row)
-    unjudged = await transfer.unjudged(db, bank)
+    unjudged, again = (
+        await transfer.waiting_for(db, bank, "judge"),
+        await transfer.waiting_for(db, bank, "rejudge"),
+    )
     async for page in rows.pages(db, "memories", bank, by="serial"):
         extracted = await rows.grouped(db, "extractions", bank, "memory", [row["id"] for row in page])
         for row in page:
@@ -74,6 +77,7 @@ async def _evidence(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
                 kind_given=bool(row["traits"] & Trait.KIND_GIVEN),
                 extracted=row["id"] in extracted,
                 unjudged=row["id"] in unjudged,
+                to_judge_again=row["id"] in again,
             )
     async for row in _each(db, "links", bank):
         yield fmt.LinkRecord.of(row)
@@ -92,6 +96,9 @@ async def _beliefs(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
             )
     async for row in _each(db, "rivalries", bank):
         yield fmt.RivalryRecord.of(row)
+    async for row in _each(db, "doubts", bank):
+        if row["belief_bank"] == bank:  # a linked bank's ids mean nothing in another store
+            yield fmt.DoubtRecord.of(row)
 
 
 async def _guidance(db: Session, bank: int) -> AsyncIterator[fmt.Record]:

@@ -28,14 +28,15 @@ from keepwell.store.mental_models import Mode
 from keepwell.store.records import POSITION_BITS, Bank
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status
 
-VERSION = 1
+VERSION = 2
+FIRST_WITH_QUOTED_BELIEFS = 2  # the beliefs of an earlier version are judged again
 
 # What becomes of each table that belongs to a bank.
 EXPORTED = frozenset(
-    """documents memories links extractions observations evidence history rivalries mental_models
+    """documents memories links extractions observations evidence history rivalries doubts mental_models
     mental_model_versions directives digests digest_items erasures marks""".split()
 )
-REBUILT = frozenset("vectors postings entities aliases mentions observation_keys jobs".split())
+REBUILT = frozenset("vectors postings entities aliases mentions jobs".split())
 LEFT_BEHIND = frozenset("requests llm_usage findings reports".split())  # about one store's running
 
 # JSON allows these in a string, but many tools end a line at them.
@@ -152,6 +153,7 @@ class MemoryRecord(Record):
     retired_at: Time | None = None
     extracted: bool = False
     unjudged: bool = False
+    to_judge_again: bool = False
 
 
 class LinkRecord(Record):
@@ -168,6 +170,7 @@ class Quote(Record):
     detail: Signed = 0
     hedged: bool = False
     echo: bool = False
+    withdrawn_at: Time | None = None
 
 
 class Event(Record):
@@ -200,6 +203,8 @@ class BeliefRecord(Record):
     changed_at: Time
     affirmed_at: Time | None = None
     retracted_at: Time | None = None
+    passing: bool = False
+    ends_at: Time | None = None
     evidence: list[Quote] = []
     history: list[Event] = []
 
@@ -210,6 +215,16 @@ class RivalryRecord(Record):
     verdict: str | None = None
     reason: str
     overruled_at: Time | None = None
+
+
+class DoubtRecord(Record):
+    belief: BeliefId
+    memory: MemoryId
+    successor: BeliefId | None = None
+    start: Count
+    stop: Count
+    chance: float = Field(ge=0, le=1)
+    dismissed: bool = False
 
 
 class ModelVersion(Record):
@@ -288,6 +303,7 @@ RECORDS: dict[str, type[Record]] = {
     "link": LinkRecord,
     "observation": BeliefRecord,
     "rivalry": RivalryRecord,
+    "doubt": DoubtRecord,
     "mental_model": ModelRecord,
     "directive": DirectiveRecord,
     "digest": DigestRecord,

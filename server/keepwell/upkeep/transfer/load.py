@@ -95,6 +95,7 @@ async def _load(arrival: Arrival, file: IO[bytes], what: str, progress: Progress
         fmt.LinkRecord: memories.links,
         fmt.BeliefRecord: beliefs.beliefs,
         fmt.RivalryRecord: beliefs.rivalries,
+        fmt.DoubtRecord: beliefs.doubts,
         fmt.ModelRecord: partial(load_guidance.mental_models, arrival),
         fmt.DirectiveRecord: partial(load_guidance.directives, arrival),
         fmt.DigestRecord: partial(load_guidance.digests, arrival),

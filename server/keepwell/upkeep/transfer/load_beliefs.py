@@ -1,16 +1,18 @@
 """Storing an export's beliefs. In a bank that has its own, each joins one of those or meets them as a rival."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from keepwell.bank.consolidate import MIN_COSINE, MORE_DETAIL, NEAREST, Ruled
+from keepwell.bank.consolidate import Recorder
 from keepwell.bank.settle import Cause, settle
-from keepwell.beliefs.judge import Verdict
-from keepwell.beliefs.keys import lookup_keys
-from keepwell.store import observations, rows, transfer
+from keepwell.beliefs.assessment import Comparer, Finding, Reading
+from keepwell.beliefs.candidates import Statement
+from keepwell.beliefs.claims import Claim, Source, as_judged
+from keepwell.store import doubts, memories, observations, rows, transfer
 from keepwell.store.database import row_of
-from keepwell.store.records import Change, Observation, Rivalry, Support
+from keepwell.store.records import Change, Doubt, Observation, Rivalry, Support
 from keepwell.text.erasing import Finder
 from keepwell.text.sentences import GAP
 from keepwell.upkeep.transfer import format as fmt
@@ -33,7 +35,7 @@ class BeliefLoader:
         self._arrival = arrival
         self._writer = arrival.writer
         self._db, self._bank = arrival.writer.db, arrival.writer.bank.id
-        self._first_number = arrival.writer.next_number
+        self._first_serial = arrival.writer.next_serial
         self._here: dict[int, int] = {}  # by the file's number
         self._memories: dict[int, list[int]] = {}  # of beliefs that held a secret
         self._claimed: set[int] = set()  # no two of the file's beliefs become one
@@ -49,11 +51,13 @@ class BeliefLoader:
             if twin := await self._twin(incoming):
                 self._claim(incoming, twin)
                 if fresh or incoming.record.changed_at > twin.changed_at:
-                    await self._join(replace(incoming, evidence=fresh), twin, 0)
+                    await self._join(replace(incoming, evidence=fresh), twin)
             elif not all(support.echo for support in fresh):
                 new.append(replace(incoming, evidence=fresh))
         if new:
-            embeddings = await self._arrival.services.embedder.embed_bulk([each.text for each in new])
+            embeddings = await self._arrival.services.embedder.embed_bulk(
+                [as_judged(each.text) for each in new]
+            )
             for incoming, embedding in zip(new, embeddings, strict=True):
                 await self._introduce(incoming, embedding)
 
@@ -70,6 +74,18 @@ class BeliefLoader:
                 reason = self._arrival.mask.text(forgotten.cut(record.reason), "reason", memories)
                 saved.append(Rivalry(earlier, later, record.verdict, reason, record.overruled_at))
         await observations.save_rivalries(self._db, self._bank, saved)
+
+    async def doubts(self, records: Sequence[fmt.DoubtRecord]) -> None:
+        saved = []
+        for record in records:
+            memory, belief = self._arrival.memories.get(record.memory), self._here.get(record.belief)
+            successor = self._here.get(record.successor or 0)
+            if memory and belief and belief != successor and (successor or not record.successor):
+                chance, dismissed = record.chance, record.dismissed
+                saved.append(
+                    Doubt(memory, self._bank, belief, successor, record.start, record.stop, chance, dismissed)
+                )
+        await doubts.save(self._db, self._bank, saved)
 
     async def finish(self) -> None:
         if self._moves:
@@ -114,37 +130,32 @@ class BeliefLoader:
         return next(iter((await observations.get(self._db, self._bank, same[:1])).values()), None)
 
     async def _introduce(self, incoming: Incoming, embedding: Vector) -> None:
-        rulings = [] if self._arrival.exact else await self._rulings(incoming.text, embedding)
-        same = next((ruled for ruled in rulings if self._is_same(incoming.record, ruled)), None)
-        if same:
-            self._claim(incoming, same.belief)
-            await self._join(incoming, same.belief, MORE_DETAIL[same.claim_later.verdict])
+        quote = [support for support in incoming.evidence if not support.echo][-1]
+        memory = self._arrival.memories[quote.memory]
+        statement = Statement(Claim(quote.start, quote.stop, incoming.text, incoming.record.kind), embedding)
+        findings = [] if self._arrival.exact else await self._findings(incoming.record, memory, statement)
+        same = [each.other.belief for each in findings if each.relation == "same"]
+        free = [number for number in same if isinstance(number, int) and number not in self._claimed]
+        twins = list((await observations.get(self._db, self._bank, free[:1])).values())
+        if twins:
+            self._claim(incoming, twins[0])
+            await self._join(incoming, twins[0])
             self._arrival.report.joined += 1
         else:
             await self._found(incoming, embedding)
-        number = self._here[incoming.record.id]
-        rivalries = [r for ruled in rulings if ruled.belief.id != number for r in ruled.rivalries(number)]
-        await observations.save_rivalries(self._db, self._bank, rivalries)
+        if findings:
+            recorder = Recorder(self._arrival.services, self._writer)
+            await recorder.link(statement, self._here[incoming.record.id], memory, findings)
 
-    async def _rulings(self, text: str, embedding: Vector) -> list[Ruled]:
+    async def _findings(self, record: fmt.BeliefRecord, number: int, statement: Statement) -> list[Finding]:
         """Against the bank's own beliefs only: those of the file have met each other."""
-        judge = self._arrival.services.judge
-        near = await observations.nearest(self._db, self._bank, lookup_keys(text), embedding, 3 * NEAREST)
-        own = [belief for belief, cosine in near if cosine >= MIN_COSINE and belief.id < self._first_number]
-        return [
-            Ruled(belief, await judge.compare(belief.text, text), await judge.compare(text, belief.text))
-            for belief in own[: 2 * NEAREST]
-        ]
-
-    def _is_same(self, record: fmt.BeliefRecord, ruled: Ruled) -> bool:
-        """A fuller or vaguer wording joins only while both hold, so that neither takes the other down."""
-        verdict, holding = (
-            ruled.claim_later.verdict,
-            {record.status, ruled.belief.status} <= {"active", "contested"},
+        [memory] = await memories.get(self._db, self._bank, [number])
+        reading = Reading(
+            Source(replace(memory, said_at=record.last_said_at, role=None)), statement.vector, [statement]
         )
-        return ruled.belief.id not in self._claimed and (
-            verdict == Verdict.SAME or (holding and verdict in MORE_DETAIL)
-        )
+        comparer = Comparer(self._arrival.services.judge, stored_before=self._first_serial)
+        [findings] = await comparer.compare(lambda: nullcontext(self._db), [self._writer.bank], [reading])
+        return findings
 
     def _claim(self, incoming: Incoming, belief: Observation) -> None:
         number, numbers = incoming.record.id, self._arrival.numbers
@@ -170,7 +181,7 @@ class BeliefLoader:
             self._unsettled.add(number)
         arrival.report.beliefs += 1
 
-    async def _join(self, incoming: Incoming, belief: Observation, more_detail: int) -> None:
+    async def _join(self, incoming: Incoming, belief: Observation) -> None:
         """What the user said of either belief holds for the one that they become."""
         record = incoming.record
         joined = replace(
@@ -182,7 +193,7 @@ class BeliefLoader:
             changed_at=self._writer.now,
         )
         await observations.update(self._db, self._bank, [joined])
-        detail = await observations.detail_of(self._db, self._bank, belief.id) + more_detail
+        detail = await observations.detail_of(self._db, self._bank, belief.id)
         shift = detail - max((quote.detail for quote in record.evidence if not quote.echo), default=0)
         history = await observations.history_of(self._db, self._bank, belief.id)
         await rows.remove(self._db, "history", self._bank, "observation", [belief.id])
@@ -196,10 +207,6 @@ class BeliefLoader:
             for support in incoming.evidence
         ]
         await rows.add(self._db, "evidence", self._bank, evidence)
-        wordings = {incoming.text, *(support.wording for support in incoming.evidence if not support.echo)}
-        await observations.add_keys(
-            self._db, self._bank, number, {k for w in wordings for k in lookup_keys(w)}
-        )
         seen = {(change.event, change.stored_at) for change in own}
         events = [event for event in incoming.record.history if (event.event, event.stored_at) not in seen]
         history = own + [self._change(incoming, event) for event in events]

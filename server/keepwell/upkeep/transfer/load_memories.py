@@ -49,6 +49,11 @@ class MemoryLoader:
         await indexing.queue(self._writer, "embed", [memory for _, memory in stored])
         unjudged = [memory for record, memory in stored if record.unjudged or record.id in self._arrival.cuts]
         await indexing.queue(self._writer, "judge", unjudged)
+        is_old = self._arrival.file.version < fmt.FIRST_WITH_QUOTED_BELIEFS
+        again = [
+            memory for record, memory in stored if (is_old or record.to_judge_again) and not memory.retired_at
+        ]
+        await indexing.queue(self._writer, "rejudge", again)
         self._arrival.memories |= {record.id: memory.id for record, memory in stored}
         self._arrival.report.memories += len(stored)
 
@@ -173,7 +178,7 @@ class MemoryLoader:
 
 
 def _memory(record: fmt.MemoryRecord) -> Memory:
-    fields = record.model_dump(exclude={"document", "kind_given", "extracted", "unjudged"})
+    fields = record.model_dump(exclude={"document", "kind_given", "extracted", "unjudged", "to_judge_again"})
     return Memory(**fields, serial=0, length=0, traits=Trait.KIND_GIVEN * record.kind_given)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from keepwell.bank import indexing
 from keepwell.bank.arguments import MAX_REQUEST_BYTES
 from keepwell.bank.defense import Screen
-from keepwell.bank.intake import Item, Split, split_items, take_in, without_forgotten
+from keepwell.bank.intake import Item, Split, draft_items, split_items, store_drafts, without_forgotten
 from keepwell.bank.services import Services
 from keepwell.exceptions import InvalidInput, TooLarge
 from keepwell.store import documents
@@ -144,9 +144,9 @@ def _screened(screen: Screen, note: Note) -> Item:
 
 
 async def _store(services: Services, writer: Writer, splits: list[Split], report: Report) -> None:
-    splits, forgotten = await without_forgotten(writer, splits, "imported")
+    splits, forgotten = await without_forgotten(writer.db, writer.bank, splits)
     known = await documents.named(writer.db, writer.bank.id, [item.document_id or "" for item, _ in splits])
-    intake = await take_in(writer, splits, known, "", "imported")
+    intake = await store_drafts(writer, await draft_items(splits, "imported", writer.now), known, "")
     new = intake.memories
     await indexing.queue(writer, "embed", new)
     await indexing.queue(writer, "judge", new + intake.retired)

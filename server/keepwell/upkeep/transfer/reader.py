@@ -33,6 +33,7 @@ _HEADER = re.compile(r'\s*\{[^\n]*"record"\s*:\s*"header"')
 class Survey:
     """What must be known of a whole file before its first record is stored."""
 
+    version: int
     bank: fmt.BankRecord
     records: int
     highest_number: int
@@ -55,7 +56,7 @@ def survey(file: IO[bytes], what: str) -> Survey:
             raise refusal(what, number, str(error)) from None
     if checker.bank is None or checker.last is not fmt.End:
         raise InvalidInput(f"{what} ends at line {number}, without its `end` record. {CUT_OFF}")
-    return Survey(checker.bank, checker.count, ids.highest, dict(checker.derived_from))
+    return Survey(checker.version, checker.bank, checker.count, ids.highest, dict(checker.derived_from))
 
 
 def read(file: IO[bytes], what: str, ids: fmt.Ids) -> Iterator[tuple[int, fmt.Record]]:
@@ -137,6 +138,7 @@ class _Checker:
         self.bank: fmt.BankRecord | None = None
         self.last: type[fmt.Record] | None = None
         self.count = 0
+        self.version = fmt.VERSION
         self.derived_from: defaultdict[int, list[int]] = defaultdict(list)
         self._numbers: dict[int, type[fmt.Record]] = {}
         self._documents: dict[int, tuple[int, int]] = {}  # version and next position
@@ -145,6 +147,8 @@ class _Checker:
     def check(self, record: fmt.Record) -> None:
         self._check_place(type(record))
         match record:
+            case fmt.Header():
+                self.version = record.version
             case fmt.BankRecord():
                 _check_bank(record)
                 self.bank = record
@@ -160,8 +164,10 @@ class _Checker:
             case fmt.BeliefRecord():
                 self._check_belief(record)
             case fmt.RivalryRecord():
-                if any(self._numbers.get(n) is not fmt.BeliefRecord for n in (record.earlier, record.later)):
-                    raise ValueError("it names an observation that the file does not have")
+                self._need_beliefs([record.earlier, record.later])
+            case fmt.DoubtRecord():
+                self._need_memories([record.memory])
+                self._need_beliefs([record.belief, record.successor or record.belief])
             case fmt.ModelRecord():
                 self._claim(record.id, record)
                 _need_distinct([version.version for version in record.versions], "versions")
@@ -211,6 +217,10 @@ class _Checker:
         _need_distinct([(quote.memory, quote.start) for quote in belief.evidence], "evidence")
         if not all(quote.start <= quote.stop <= self._lengths[quote.memory] for quote in belief.evidence):
             raise ValueError("a quote lies outside its memory's text")
+
+    def _need_beliefs(self, ids: Iterable[int]) -> None:
+        if any(self._numbers.get(number) is not fmt.BeliefRecord for number in ids):
+            raise ValueError("it names an observation that the file does not have")
 
     def _need_memories(self, ids: Iterable[int | None]) -> None:
         if any(memory is not None and memory not in self._lengths for memory in ids):

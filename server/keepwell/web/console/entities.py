@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from keepwell.bank.ids import not_found
 from keepwell.bank.records import observation_record
-from keepwell.bank.view import holds
 from keepwell.store import entities, memories, observations, overview
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, Observation
@@ -57,6 +56,6 @@ async def entity_page(visit: Visit) -> Response:
 async def _beliefs_naming(db: Session, bank: Bank, aliases: list[str], among: list[int]) -> list[Observation]:
     """Those that hold, the best proven first."""
     resting = await observations.resting_on(db, bank.id, among)
-    beliefs = {belief.id: belief for found in resting.values() for belief, _ in found if holds(belief)}
+    beliefs = {belief.id: belief for found in resting.values() for belief, _ in found if belief.holds}
     naming = [b for b in beliefs.values() if any(alias in name_key(b.text) for alias in aliases)]
     return sorted(naming, key=lambda b: (b.proof_count, b.last_said_at), reverse=True)[:MAX_BELIEFS]

@@ -7,8 +7,9 @@ from pydantic import Field, field_validator, model_validator
 from keepwell.bank import forget, listing, read, revise
 from keepwell.bank.arguments import MAX_ITEMS, Arguments, Label, Tags
 from keepwell.bank.erasure import DryRun
-from keepwell.bank.named_entities import ItemWithEntities, retain_with_entities
+from keepwell.bank.intake import ItemWithEntities
 from keepwell.bank.records import MemoryRecord, ObservationRecord
+from keepwell.bank.retain import retain
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -66,7 +67,7 @@ class ListQuery(Paging, listing.MemoryListing):
 async def retain_memories(call: Call, body: RetainBody) -> Any:
     """Retain a batch of items, all or none."""
     items = [item.with_tags(body.document_tags) for item in body.items]
-    retained = await retain_with_entities(call.services, call.bank, items, body.operation_id, body.origin)
+    retained = await retain(call.services, call.bank, items, operation=body.operation_id, origin=body.origin)
     return retained.compact() | {
         "success": True,
         "bank_id": call.bank,

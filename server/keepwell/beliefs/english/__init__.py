@@ -1,1 +1,0 @@
-"""Tables of English words and phrases, kept apart from the logic that reads them."""

@@ -1,0 +1,61 @@
+"""How near an earlier claim is to a passage, by vector and by rare terms. Only the nearest are judged."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keepwell.text.terms import terms
+from keepwell.vocabulary import Vector
+
+TERMS_WORTH = 0.3  # beside a cosine; chosen for the share of changes found on the training timelines
+MOST_PAIRS = 12  # judged for one passage
+PAIRS_PER_CLAIM = 4
+LEAST_NEARNESS = 0.25
+
+
+def rarity(holders: int, memory_count: int) -> float:
+    return math.log(1 + (max(memory_count, holders) + 1) / (holders + 1))
+
+
+def nearness(
+    later: Sequence[str],
+    later_vectors: Vector,
+    earlier: Sequence[str],
+    earlier_vectors: Vector,
+    rarities: Mapping[str, float],
+) -> NDArray[np.float32]:
+    """A row for each earlier claim, and a column for each claim of the passage.
+
+    Half of a value is the pair's own and half is the whole passage's, so a row's greatest is the earlier
+    claim's nearness to the passage, and its place is the claim that most likely bears on it.
+    """
+    later_terms = [set(terms(text)) for text in later]
+    later_terms.append(set().union(*later_terms))
+    unknown = max(rarities.values(), default=1.0)
+    shared = np.zeros((len(earlier), len(later_terms)), np.float32)
+    for row, text in enumerate(earlier):
+        own = set(terms(text))
+        whole = sum(rarities.get(term, unknown) for term in own) or 1.0
+        shared[row] = [
+            sum(rarities.get(term, unknown) for term in own & each) / whole for each in later_terms
+        ]
+    cosines = earlier_vectors @ np.vstack([later_vectors, centre(later_vectors)]).T
+    values = cosines + TERMS_WORTH * np.sqrt(shared)
+    return np.asarray((values[:, :-1] + values[:, -1:]) / 2, np.float32)
+
+
+def in_context(claim: Vector, memory: Vector) -> Vector:
+    """An earlier claim's vector, drawn towards its memory's: a sentence often leaves its subject unsaid."""
+    return centre(np.vstack([claim, memory]))
+
+
+def centre(vectors: Vector) -> Vector:
+    total = vectors.sum(axis=0)
+    return np.asarray(total / np.linalg.norm(total), np.float32)
+
+
+def pairs_for(claims: int) -> int:
+    """How many earlier claims a passage of this many is judged against."""
+    return min(PAIRS_PER_CLAIM * (claims + 1), MOST_PAIRS)

@@ -1,0 +1,132 @@
+"""Beliefs as one caller sees them: now or at a past time, and through their tags."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from keepwell.beliefs.standing import Standing, standings
+from keepwell.store import memories, observations
+from keepwell.store.database import Session
+from keepwell.store.filters import EVERYTHING, Filter
+from keepwell.store.records import Bank, Evidence, Memory, Observation, Rivalry
+
+# A belief's standing depends on its rivals' evidence and on whether they stand, so on beliefs this far away.
+REACH = 2
+MAX_CHAIN = 50  # successors followed in search of the one that holds
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    distances: dict[int, int]
+    observations: dict[int, Observation]
+    evidence: dict[int, list[Evidence]]
+    rivalries: list[Rivalry]
+
+    def standings(self, as_of: datetime | None = None) -> dict[int, Standing]:
+        return standings(self.observations, self.evidence, self.rivalries, as_of)
+
+
+async def neighbourhood(
+    db: Session, bank: int, ids: Collection[int], reach: int = REACH, only: Filter = EVERYTHING
+) -> Neighbourhood:
+    distances, frontier = dict.fromkeys(ids, 0), set(ids)
+    rivalries: set[Rivalry] = set()
+    for distance in range(1, reach + 1):
+        if frontier:
+            rivalries |= (found := set(await observations.rivalries_of(db, bank, frontier)))
+            frontier = {
+                side for rivalry in found for side in (rivalry.earlier, rivalry.later)
+            } - distances.keys()
+            distances |= dict.fromkeys(frontier, distance)
+    return Neighbourhood(
+        distances,
+        await observations.get(db, bank, distances),
+        await observations.evidence_for(db, bank, distances, only),
+        sorted(rivalries, key=lambda rivalry: (rivalry.earlier, rivalry.later)),
+    )
+
+
+class View:
+    def __init__(self, db: Session, bank: Bank, only: Filter) -> None:
+        self._db = db
+        self._bank = bank
+        self._only = only
+        self._loaded: set[int] = set()
+        self._beliefs: dict[int, Observation] = {}
+        self._evidence: dict[int, list[Evidence]] = {}
+        self._rivalries: set[Rivalry] = set()
+        # Without a time or tags, what is stored is what the caller sees.
+        self._recomputes = bool(only.as_of or only.tags)
+
+    async def seen(self, stored: Collection[Observation]) -> dict[int, Observation]:
+        """Leaves out beliefs for which this view has no evidence."""
+        if not self._recomputes:
+            return {belief.id: belief for belief in stored}
+        await self._load([belief.id for belief in stored])
+        return {belief.id: self._beliefs[belief.id] for belief in stored if belief.id in self._beliefs}
+
+    async def current(self, ids: Collection[int]) -> list[Observation]:
+        """As `get`, but quicker where nothing is recomputed."""
+        if self._recomputes:
+            return await self.get(ids)
+        return list((await observations.get(self._db, self._bank.id, ids)).values())
+
+    async def get(self, ids: Collection[int]) -> list[Observation]:
+        await self._load(ids)
+        return [self._beliefs[number] for number in ids if number in self._beliefs]
+
+    async def successors(self, belief: Observation) -> list[Observation]:
+        """What holds in a superseded belief's place, the latest first."""
+        for _ in range(MAX_CHAIN):
+            await self._load([belief.id])
+            enders = {r.later for r in self._rivalries if r.earlier == belief.id and r.verdict != "disputes"}
+            rivals = [self._beliefs[number] for number in enders if number in self._beliefs]
+            current = [
+                r
+                for r in rivals
+                if r.holds and (r.id == belief.superseded_by or r.last_said_at >= belief.last_said_at)
+            ]
+            if current:
+                return sorted(current, key=lambda rival: (rival.last_said_at, rival.id), reverse=True)[:2]
+            later = [
+                rival for rival in rivals if rival.superseded_by and rival.last_said_at > belief.last_said_at
+            ]
+            following = (
+                max(later, key=lambda r: r.last_said_at)
+                if later
+                else self._beliefs.get(belief.superseded_by or 0)
+            )
+            if following is None:
+                break
+            belief = following
+        return []
+
+    async def evidence(self, belief: Observation) -> list[Evidence]:
+        """What supports it in this view, in the order said."""
+        await self._load([belief.id])
+        as_of = self._only.as_of
+        said = [
+            item
+            for item in self._evidence.get(belief.id, [])
+            if not item.echo and (not as_of or item.said_at <= as_of)
+        ]
+        return [item for item in said if not item.retired_at or (as_of and item.retired_at > as_of)] or said
+
+    async def latest_memory(self, belief: Observation) -> Memory | None:
+        latest = [item.memory for item in (await self.evidence(belief))[-1:]]
+        return next(iter(await memories.get(self._db, self._bank.id, latest)), None)
+
+    async def _load(self, ids: Collection[int]) -> None:
+        if not (wanted := set(ids) - self._loaded):
+            return
+        reach = REACH + 1 if self._recomputes else 1
+        near = await neighbourhood(self._db, self._bank.id, wanted, reach, self._only)
+        beliefs = near.observations
+        if self._recomputes:
+            beliefs = {
+                number: standing.observation for number, standing in near.standings(self._only.as_of).items()
+            }
+        self._beliefs |= {number: belief for number, belief in beliefs.items() if near.distances[number] <= 1}
+        self._evidence |= near.evidence
+        self._rivalries.update(near.rivalries)
+        self._loaded |= wanted

@@ -1,0 +1,1 @@
+"""The data and the scripts that make the weights which Keepwell ships."""
