@@ -21,10 +21,10 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python -m tests.bench $(if $(LOCOMO),--locomo "$(LOCOMO)") $(ARGS)
+	PYTHONPATH=server $(BIN)/python -m bench $(if $(LOCOMO),--locomo "$(LOCOMO)") $(ARGS)
 
 fit: .venv/installed-dev
-	$(BIN)/python -m tests.bench.fit --locomo "$(LOCOMO)" $(ARGS)
+	PYTHONPATH=server $(BIN)/python -m bench.fit --locomo "$(LOCOMO)" $(ARGS)
 
 interop: .venv/installed-dev
 	$(BIN)/pytest tests/interop $(ARGS)

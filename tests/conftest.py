@@ -3,8 +3,8 @@ import uuid
 import httpx2
 import pytest
 
+from keepwell.maintenance.runtime import open_database
 from keepwell.store.tables import metadata
-from keepwell.upkeep.runtime import open_database
 from tests.harness import Bank, Server
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from keepwell.models.llm import LlmConfig
+from keepwell.llm import LlmConfig
 
 MODEL = "scripted"
 KEY = "scripted-key"

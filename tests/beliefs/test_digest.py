@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepwell.beliefs.digest import model_for
-from keepwell.beliefs.digest_commits import commit_statements
-from keepwell.beliefs.digest_sentences import Turn, sentences_of
+from keepwell.digests.choosing import model_for
+from keepwell.digests.commits import commit_statements
+from keepwell.digests.sentences import Turn, sentences_of
 from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.text.split import split
 

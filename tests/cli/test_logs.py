@@ -6,7 +6,7 @@ import asyncpg
 import pytest
 
 from keepwell.cli.logs import JsonLines, TextLines
-from tests.upkeep.rig import sql
+from tests.maintenance.rig import sql
 
 PRIVATE = "".join(reversed("sdrow etavirp"))  # as a traceback quotes source lines
 

@@ -6,11 +6,11 @@ import subprocess
 import psutil
 import pytest
 
+from keepwell.maintenance.runtime import open_database
 from keepwell.store import banks
-from keepwell.upkeep.runtime import open_database
 from tests.harness import KEEPWELL, Bank, Server, environment, eventually, run
-from tests.store.postgres.rig import cluster_of, crash, is_gone, postmaster_of, wait_until
-from tests.upkeep.rig import spare_database, sql
+from tests.maintenance.rig import spare_database, sql
+from tests.postgres.rig import cluster_of, crash, is_gone, postmaster_of, wait_until
 
 
 @pytest.mark.parametrize("variable", ["KEEPWELL_DATABSE_URL", "KEEPWELL_DB_URL", "KEEPWEL_DATABASE_URL"])

@@ -8,7 +8,8 @@ from dataclasses import replace
 import pytest
 
 from keepwell.exceptions import InvalidInput
-from keepwell.models.llm import PRESETS, LlmConfig, LlmFailed, Reply, connect, transport
+from keepwell.llm import PRESETS, LlmConfig, LlmFailed, Reply, connect
+from keepwell.models import remote
 from tests.scripted_llm import BROKEN_JSON, DROP, HANG, KEY, Say, ScriptedLlm, Status, closing, cut_short
 
 SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
@@ -17,7 +18,7 @@ GOOD = {"answer": "Paris"}
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr(transport, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(remote, "FIRST_PAUSE_SECONDS", 0.001)
     with ScriptedLlm() as scripted:
         yield scripted
 
@@ -226,5 +227,5 @@ def test_the_key_is_not_in_the_repr(server):
 
 
 def test_importing_loads_no_sdk():
-    code = "import sys, keepwell.models.llm; assert not {'openai', 'anthropic'} & set(sys.modules)"
+    code = "import sys, keepwell.llm; assert not {'openai', 'anthropic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepwell.exceptions import InvalidInput
-from keepwell.models.llm.faults import Fault
-from keepwell.models.llm.replies import read_object
-from keepwell.models.llm.schemas import check_schema, closed, fits
+from keepwell.llm.replies import read_object
+from keepwell.llm.schemas import check_schema, closed, fits
+from keepwell.models.remote import Fault
 
 WRAPPINGS = [
     ("", ""),

@@ -9,9 +9,9 @@ from collections import Counter
 
 import httpx2
 
-from keepwell.upkeep.runtime import open_database
+from keepwell.maintenance.runtime import open_database
 from tests.harness import Bank
-from tests.upkeep.rig import sql
+from tests.maintenance.rig import sql
 
 PARCEL = re.compile(r"pk\d+x")
 PATIENCE_SECONDS = 180

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.store.postgres.rig import is_gone, wait_until
+from tests.postgres.rig import is_gone, wait_until
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".interop" / "soak"

@@ -4,12 +4,12 @@ from functools import reduce
 
 import httpx2
 import pytest
-
 from keepwell.bank.finishing import MAX_BACKLOG
+
 from keepwell.settings import Settings
 from keepwell.store import banks
 from tests.harness import Bank, eventually
-from tests.upkeep.rig import sql
+from tests.maintenance.rig import sql
 
 QUICK_SECONDS = 1
 MAX_CALLS = Settings().max_calls

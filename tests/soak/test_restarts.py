@@ -7,8 +7,8 @@ from contextlib import suppress
 import psutil
 
 from tests.harness import Bank, Server
+from tests.postgres.rig import is_gone, postmaster_of
 from tests.soak.rig import scaled
-from tests.store.postgres.rig import is_gone, postmaster_of
 
 STARTS = scaled(30, least=5)
 # After a kill the database runs on, until the next server adopts it and stops it.

@@ -7,11 +7,11 @@ import psutil
 import pytest
 
 from keepwell.exceptions import NotFound, Unavailable
+from keepwell.maintenance.runtime import open_database
 from keepwell.settings import Settings
 from keepwell.store import database as module
 from keepwell.store.database import POOL_SIZE
-from keepwell.upkeep.runtime import open_database
-from tests.upkeep.rig import spare_database, sql
+from tests.maintenance.rig import spare_database, sql
 
 ADD = "INSERT INTO missed_reads VALUES (:name)"
 NAMES = "SELECT name FROM missed_reads ORDER BY 1"

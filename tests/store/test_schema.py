@@ -6,15 +6,15 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.dialects.postgresql.base import ischema_names
 
-from keepwell.bank.templates import template
 from keepwell.exceptions import Unavailable
+from keepwell.maintenance.runtime import open_database
+from keepwell.operations.templates import template
 from keepwell.settings import Settings
 from keepwell.store import schema
 from keepwell.store.database import parse_url
 from keepwell.store.tables import HalfVec, metadata
-from keepwell.upkeep.runtime import open_database
 from tests.harness import KEEPWELL, environment
-from tests.upkeep.rig import spare_database, sql
+from tests.maintenance.rig import spare_database, sql
 
 NEXT_MIGRATION = """
 from alembic import op

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepwell.exceptions import InvalidInput
-from keepwell.text.secret_matching import CUSTOM_REACH
-from keepwell.text.secret_tokens import TOKENS
-from keepwell.text.secrets import KINDS, Scanner, Secret
+from keepwell.secrets.matching import CUSTOM_REACH
+from keepwell.secrets.scanner import KINDS, Scanner, Secret
+from keepwell.secrets.tokens import TOKENS
 
 SCANNER = Scanner()
 UPPER, HEX = string.ascii_uppercase + string.digits, "0123456789abcdef"

@@ -3,9 +3,9 @@ import json
 import httpx2
 import pytest
 
+from keepwell.maintenance.runtime import open_database
+from keepwell.operations import keys
 from keepwell.settings import Settings
-from keepwell.upkeep import keys
-from keepwell.upkeep.runtime import open_database
 from keepwell.web.rest import all_endpoints
 from tests.harness import Bank, Server, ToolError
 

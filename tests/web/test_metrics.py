@@ -1,6 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from keepwell.upkeep import keys
+from keepwell.operations import keys
 
 
 async def scrape(server, http, **headers):

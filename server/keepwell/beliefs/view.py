@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from keepwell.beliefs.standing import Standing, standings
+from keepwell.beliefs.status import Standing, standings
 from keepwell.store import memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING, Filter

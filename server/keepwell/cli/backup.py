@@ -8,11 +8,11 @@ import click
 
 from keepwell.cli.options import force_option, protect, say, with_settings
 from keepwell.exceptions import InvalidInput
+from keepwell.maintenance.runtime import open_database
+from keepwell.postgres import EmbeddedPostgres, dump
 from keepwell.settings import Settings
 from keepwell.store import banks
-from keepwell.store.postgres import EmbeddedPostgres, dump
 from keepwell.text.plurals import count
-from keepwell.upkeep.runtime import open_database
 
 
 @click.command()

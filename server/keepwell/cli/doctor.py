@@ -42,7 +42,7 @@ def _diagnose(settings: Settings, only: str | None) -> Any:
         except KeepwellError:
             if settings.url:
                 raise
-    from keepwell.upkeep.doctor.offline import examine_offline  # takes a second, which a server spares
+    from keepwell.maintenance.doctor.offline import examine_offline
 
     return asyncio.run(examine_offline(settings, only)).as_json()
 

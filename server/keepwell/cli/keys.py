@@ -8,11 +8,11 @@ from typing import TypeVar, get_args
 import click
 
 from keepwell.cli.options import json_option, say, say_json, with_settings
+from keepwell.maintenance.runtime import open_database
+from keepwell.operations import keys as access_keys
 from keepwell.settings import Settings
 from keepwell.store import keys as stored
 from keepwell.store.database import Database
-from keepwell.upkeep import keys as access_keys
-from keepwell.upkeep.runtime import open_database
 from keepwell.vocabulary import Access
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from rich.progress import Progress
 
 from keepwell.cli.options import say, with_settings
 from keepwell.cli.signals import until_signalled
+from keepwell.maintenance.reembed import change_over
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
-from keepwell.upkeep.reembed import change_over
 
 
 @click.command()

@@ -49,7 +49,7 @@ def serve(settings: Settings, idle_seconds: int | None) -> None:
 @with_settings
 def worker(settings: Settings) -> None:
     """Run jobs and maintenance, and serve nothing."""
-    from keepwell.upkeep.runtime import open_services  # slow, and `keepwell mcp` does without it
+    from keepwell.maintenance.runtime import open_services
 
     logs.set_up(settings)
 

@@ -14,7 +14,7 @@ import httpx2
 from rich.console import Console
 from rich.progress import Progress as Bar
 
-from keepwell.bank.caller import LOCAL
+from keepwell.caller import LOCAL
 from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import (
     bank_option,
@@ -28,18 +28,18 @@ from keepwell.cli.options import (
 )
 from keepwell.client.http import bank_path, call, checked
 from keepwell.exceptions import InvalidInput, Unavailable
+from keepwell.maintenance.runtime import open_database, open_services
+from keepwell.postgres.files import atomic_write
 from keepwell.settings import Settings
-from keepwell.store.postgres.files import atomic_write
 from keepwell.text.bank_names import check_bank_name
 from keepwell.text.plurals import count
-from keepwell.upkeep.runtime import open_database, open_services
-from keepwell.upkeep.transfer.export import Format, export
-from keepwell.upkeep.transfer.load import import_export
-from keepwell.upkeep.transfer.markdown import is_markdown_export
-from keepwell.upkeep.transfer.notes import Reading, import_notes
-from keepwell.upkeep.transfer.reader import is_export
-from keepwell.upkeep.transfer.report import Progress, Report
-from keepwell.upkeep.transfer.sources import Export, open_sources
+from keepwell.transfer.export import Format, export
+from keepwell.transfer.load import import_export
+from keepwell.transfer.markdown import is_markdown_export
+from keepwell.transfer.notes import Reading, import_notes
+from keepwell.transfer.reader import is_export
+from keepwell.transfer.report import Progress, Report
+from keepwell.transfer.sources import Export, open_sources
 
 ADDED = {
     "memories": "memory",

@@ -10,8 +10,16 @@ from pydantic import BaseModel, ValidationError
 
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.models.embedder import Vector
-from keepwell.models.llm.faults import Cause, Fault
-from keepwell.models.llm.transport import bearer, checked_key, checked_url, fault_of, http_client, persist
+from keepwell.models.remote import (
+    Cause,
+    Fault,
+    bearer,
+    checked_key,
+    checked_url,
+    fault_of,
+    http_client,
+    persist,
+)
 
 MODEL, KEY, URL = "KEEPWELL_EMBEDDING_MODEL", "KEEPWELL_EMBEDDING_API_KEY", "KEEPWELL_EMBEDDING_URL"
 

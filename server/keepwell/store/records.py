@@ -129,6 +129,11 @@ class Memory:
         return None if self.version is None else self.id >> POSITION_BITS
 
     @property
+    def with_heading(self) -> str:
+        """The text as it is embedded and indexed."""
+        return f"{self.heading}\n{self.text}" if self.heading else self.text
+
+    @property
     def is_turn(self) -> bool:
         """It is part of a conversation, and not a note that opens with a name."""
         return self.speaker is not None and self.version is not None

@@ -5,10 +5,10 @@ import secrets
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from keepwell.bank.caller import LOCAL, Caller
-from keepwell.bank.services import Services
+from keepwell.caller import LOCAL, Caller
 from keepwell.exceptions import KeepwellError, Unauthorized
-from keepwell.upkeep import keys
+from keepwell.operations import keys
+from keepwell.services import Services
 from keepwell.web.console import cookies
 from keepwell.web.console.addresses import is_console, is_public
 from keepwell.web.console.rendering import refusal_page

@@ -12,8 +12,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from keepwell.bank.services import Services
 from keepwell.exceptions import KeepwellError
+from keepwell.services import Services
 from keepwell.web import console, health, mcp
 from keepwell.web.access import Authenticate
 from keepwell.web.admission import Admission

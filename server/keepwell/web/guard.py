@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from keepwell.bank.arguments import MAX_REQUEST_BYTES
+from keepwell.arguments import MAX_REQUEST_BYTES
 from keepwell.exceptions import Forbidden, InvalidInput, KeepwellError, TooLarge
 from keepwell.settings import Settings
 from keepwell.text.clean import clean

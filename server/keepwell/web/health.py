@@ -7,8 +7,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from keepwell import __version__
-from keepwell.bank.services import Services
 from keepwell.exceptions import Unavailable
+from keepwell.services import Services
 from keepwell.store import schema
 from keepwell.web.requests import Json
 

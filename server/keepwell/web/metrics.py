@@ -17,9 +17,9 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from starlette.requests import Request
 from starlette.responses import Response
 
-from keepwell.bank.banks import list_banks
-from keepwell.bank.services import Services
 from keepwell.exceptions import Unavailable
+from keepwell.operations.banks import list_banks
+from keepwell.services import Services
 from keepwell.store import jobs, upkeep
 from keepwell.store.records import Bank
 from keepwell.web.requests import services_of

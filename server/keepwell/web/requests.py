@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.services import Services
+from keepwell.arguments import Arguments
 from keepwell.exceptions import InvalidInput
+from keepwell.services import Services
 from keepwell.text.bank_names import check_bank_name
 
 A = TypeVar("A", bound=Arguments)

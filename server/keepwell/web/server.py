@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 
-from keepwell.bank.services import Services
 from keepwell.exceptions import Conflict, InvalidInput, Unavailable
+from keepwell.maintenance.runtime import open_services
+from keepwell.services import Services
 from keepwell.settings import Settings
 from keepwell.store import jobs
-from keepwell.upkeep.runtime import open_services
 from keepwell.web.app import create_app
 
 SHUTDOWN_SECONDS = 20  # for calls under way

@@ -6,10 +6,10 @@ from typing import Any
 
 from mcp_types import Tool, ToolAnnotations
 
-from keepwell.bank import brief, forget, read, recall, reflect, retain, revise
-from keepwell.bank.answers import Answer
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.services import Services
+from keepwell.answers import Answer
+from keepwell.arguments import Arguments
+from keepwell.operations import brief, forget, read, recall, reflect, retain, revise
+from keepwell.services import Services
 
 INSTRUCTIONS = """\
 Keepwell is your long-term memory; it outlives this conversation. Use it without being asked.

@@ -1,8 +1,8 @@
 import httpx2
 import pytest
 
-from keepwell.upkeep import keys
-from keepwell.upkeep.runtime import open_database
+from keepwell.maintenance.runtime import open_database
+from keepwell.operations import keys
 from tests.harness import Bank, Server
 from tests.web.console.visitor import Visitor
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from keepwell.upkeep import keys
+from keepwell.operations import keys
 from keepwell.web import console
 from tests.web.console.visitor import Visitor, words
 

@@ -14,8 +14,8 @@ from keepwell.agents.hooks.connection import Connection
 from keepwell.agents.hooks.state import State, was_paused
 from keepwell.agents.private_files import read_json, write_json
 from keepwell.agents.transcripts import Product, Transcript, Turn, find_transcripts, read_turns
+from keepwell.secrets.scanner import Scanner
 from keepwell.text.clean import clean
-from keepwell.text.secrets import Scanner
 
 TURN_CHARACTERS = 20_000  # a longer turn is mostly a pasted log or file, and loses its middle
 BATCH_CHARACTERS = 200_000  # under the limit on a request, however the text is escaped

@@ -8,7 +8,7 @@ from keepwell.agents.hooks.wire import Server
 from keepwell.agents.injection import without_injected
 from keepwell.text.tokens import estimate_tokens, truncate
 
-# Nobody asked for these, so most must be right. Chosen with `python -m tests.bench.hooks`.
+# Nobody asked for these, so most must be right. Chosen with `python -m bench.hooks`.
 CONFIDENT = 0.5
 PER_PROMPT = 3
 CANDIDATES = 12  # leaves some when the best have been given already

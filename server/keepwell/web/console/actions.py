@@ -2,12 +2,12 @@
 
 from starlette.responses import Response
 
-from keepwell.bank.answers import sentences
-from keepwell.bank.forget import ForgetRequest, forget
-from keepwell.bank.ids import ID
-from keepwell.bank.read import ReadRequest, read
-from keepwell.bank.revise import Action, Revised, ReviseRequest, revise
+from keepwell.answers import sentences
 from keepwell.exceptions import InvalidInput
+from keepwell.operations.forget import ForgetRequest, forget
+from keepwell.operations.read import ReadRequest, read
+from keepwell.operations.revise import Action, Revised, ReviseRequest, revise
+from keepwell.store.ids import ID
 from keepwell.text.plurals import count
 from keepwell.web.console.addresses import bank_url, record_url, within_console
 from keepwell.web.console.entrance import Returning

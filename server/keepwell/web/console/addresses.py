@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from keepwell.bank.ids import RecordType, parse_id
+from keepwell.store.ids import RecordType, parse_id
 
 HOME = "/ui"
 SIGN_IN = f"{HOME}/sign-in"

@@ -3,10 +3,10 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from keepwell.bank.banks import list_banks
-from keepwell.bank.links import linked_banks
-from keepwell.bank.policy import policy_of
-from keepwell.bank.records import observation_record
+from keepwell.lookup import linked_banks
+from keepwell.operations.banks import list_banks
+from keepwell.operations.records import observation_record
+from keepwell.policy import policy_of
 from keepwell.store import observations, overview
 from keepwell.store.database import Session
 from keepwell.store.records import Bank

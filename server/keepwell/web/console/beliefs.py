@@ -6,12 +6,12 @@ from typing import Literal, get_args
 
 from starlette.responses import Response
 
-from keepwell.bank import listing
-from keepwell.bank.ids import not_found, public_id
-from keepwell.bank.records import history_records, observation_record
-from keepwell.beliefs.standing import source_of
+from keepwell.beliefs.status import source_of
+from keepwell.operations import listing
+from keepwell.operations.records import history_records, observation_record
 from keepwell.store import observations
 from keepwell.store.database import Session
+from keepwell.store.ids import not_found, public_id
 from keepwell.store.records import Bank, Evidence, Observation
 from keepwell.vocabulary import Status
 from keepwell.web.console.charts import proof_chart

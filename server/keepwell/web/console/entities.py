@@ -2,10 +2,10 @@
 
 from starlette.responses import Response
 
-from keepwell.bank.ids import not_found
-from keepwell.bank.records import observation_record
+from keepwell.operations.records import observation_record
 from keepwell.store import entities, memories, observations, overview
 from keepwell.store.database import Session
+from keepwell.store.ids import not_found
 from keepwell.store.records import Bank, Observation
 from keepwell.text.entities import name_key
 from keepwell.web.console.charts import neighbourhood_graph

@@ -5,9 +5,9 @@ from pathlib import PurePath
 from starlette.requests import Request
 from starlette.responses import Response
 
-from keepwell.bank.arguments import Arguments, Label
+from keepwell.arguments import Arguments, Label
 from keepwell.exceptions import NotFound
-from keepwell.upkeep import keys
+from keepwell.operations import keys
 from keepwell.web.console import cookies
 from keepwell.web.console.addresses import HOME, SIGN_IN, STATIC, within_console
 from keepwell.web.console.rendering import HEADERS, STATIC_FILES, redirect, render

@@ -3,10 +3,10 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
+from keepwell.maintenance import steps as maintenance
+from keepwell.maintenance.doctor.examination import examine
 from keepwell.store import jobs, overview, upkeep
 from keepwell.text.plurals import count
-from keepwell.upkeep import maintenance
-from keepwell.upkeep.doctor.examination import examine
 from keepwell.web.console.addresses import HOME
 from keepwell.web.console.paging import PAGE_SIZE, Paged
 from keepwell.web.console.rendering import render

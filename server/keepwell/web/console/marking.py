@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal
 
-from keepwell.bank.ids import ID
+from keepwell.store.ids import ID
 
 CONTEXT = 220  # characters on either side of a quote: a sentence or two
 # Two lines are one line reworded if they share this much; below it, marking words is harder to read than both.

@@ -4,10 +4,10 @@ from typing import get_args
 
 from starlette.responses import Response
 
-from keepwell.bank.ids import not_found
-from keepwell.bank.records import memory_records, observation_record
+from keepwell.operations.records import memory_records, observation_record
 from keepwell.store import documents, entities, memories, observations, overview
 from keepwell.store.filters import Filter
+from keepwell.store.ids import not_found
 from keepwell.vocabulary import Kind
 from keepwell.web.console.marking import highlighted
 from keepwell.web.console.paging import PAGE_SIZE, Filtered, Paged

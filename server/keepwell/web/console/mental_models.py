@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from starlette.responses import Response
 
-from keepwell.bank import mental_models
-from keepwell.bank.answers import sentences
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.mental_models import NewModel
+from keepwell.answers import sentences
+from keepwell.arguments import Arguments
 from keepwell.exceptions import NotFound
+from keepwell.reflection import mental_models
+from keepwell.reflection.mental_models import NewModel
 from keepwell.web.console.marking import differences
 from keepwell.web.console.routing import Pages, Visit, form_of
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import Field
 from starlette.requests import Request
 
-from keepwell.bank.arguments import Arguments, Label
+from keepwell.arguments import Arguments, Label
 
 PAGE_SIZE = 25
 

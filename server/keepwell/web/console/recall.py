@@ -6,13 +6,13 @@ from typing import Any, get_args
 
 from starlette.responses import Response
 
-from keepwell.bank.arguments import Arguments, QueryText, Tags
-from keepwell.bank.find import ALL_LANES, Found, Search, find
-from keepwell.bank.ids import number_of, public_id
-from keepwell.bank.links import home_of
-from keepwell.bank.recall import Result, note_on, result_of
-from keepwell.bank.records import MemoryRecord, ObservationRecord, memory_records, observation_record
+from keepwell.arguments import Arguments, QueryText, Tags
+from keepwell.operations.links import home_of
+from keepwell.operations.recall import Result, result_of
+from keepwell.operations.records import MemoryRecord, ObservationRecord, memory_records, observation_record
+from keepwell.search.find import ALL_LANES, Found, Search, find, note_on
 from keepwell.store import memories, overview
+from keepwell.store.ids import number_of, public_id
 from keepwell.vocabulary import Budget, Kind, Lane
 from keepwell.web.console.addresses import record_url
 from keepwell.web.console.charts import Share, lane_shares

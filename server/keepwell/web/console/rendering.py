@@ -12,8 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from keepwell.bank.ids import public_id
 from keepwell.exceptions import KeepwellError, Unauthorized
+from keepwell.store.ids import public_id
 from keepwell.text.plurals import count
 from keepwell.web.console import addresses, cookies, marking
 

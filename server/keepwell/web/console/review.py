@@ -5,13 +5,13 @@ from typing import Literal
 
 from starlette.responses import Response
 
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.records import ObservationRecord, observation_record
+from keepwell.arguments import Arguments
+from keepwell.digests import review
+from keepwell.operations.records import ObservationRecord, observation_record
 from keepwell.store import observations, overview
 from keepwell.store.database import Session
 from keepwell.store.records import Bank
 from keepwell.text.plurals import count
-from keepwell.upkeep import digests
 from keepwell.web.console.addresses import bank_url, within_console
 from keepwell.web.console.paging import PAGE_SIZE, Paged
 from keepwell.web.console.rendering import redirect
@@ -46,11 +46,11 @@ async def review_page(visit: Visit) -> Response:
     services, bank, query = visit.services, visit.bank, visit.query(Paged)
     async with services.database.read() as db:
         conflicts = await _conflicts(db, bank, query.offset)
-    held, _ = await digests.list_digests(services, bank.name, "held", HELD_SHOWN)
+    held, _ = await review.list_digests(services, bank.name, "held", HELD_SHOWN)
     return visit.page(
         "review",
         conflicts=conflicts,
-        held=[await digests.show(services, bank.name, digest.id) for digest in held],
+        held=[await review.show(services, bank.name, digest.id) for digest in held],
         pager=query.pager(visit.request, visit.attention.conflicts),
     )
 
@@ -75,13 +75,13 @@ async def _conflicts(db: Session, bank: Bank, offset: int) -> list[OpenConflict]
 @pages.in_bank("GET", "digests")
 async def digests_page(visit: Visit) -> Response:
     query = visit.query(Paged)
-    found, total = await digests.list_digests(visit.services, visit.bank.name, None, PAGE_SIZE, query.offset)
+    found, total = await review.list_digests(visit.services, visit.bank.name, None, PAGE_SIZE, query.offset)
     return visit.page("digests", digests=found, pager=query.pager(visit.request, total))
 
 
 @pages.in_bank("GET", "digests/{id}")
 async def digest_page(visit: Visit) -> Response:
-    return visit.page("digest", digest=await digests.show(visit.services, visit.bank.name, visit.record))
+    return visit.page("digest", digest=await review.show(visit.services, visit.bank.name, visit.record))
 
 
 @pages.in_bank("POST", "digests/{id}")
@@ -89,12 +89,12 @@ async def decide_digest(visit: Visit) -> Response:
     services, name, form = visit.services, visit.bank.name, await form_of(visit.request, Verdict)
     positions = [] if form.item is None else [form.item]
     if form.action == "approve":
-        kept = (await digests.approve(services, name, visit.record)).kept
+        kept = (await review.approve(services, name, visit.record)).kept
         notice = f"Approved. The bank has gained {count(kept, 'memory')}."
     elif form.action == "reject":
-        await digests.reject(services, name, visit.record, positions)
+        await review.reject(services, name, visit.record, positions)
         notice = "Rejected. No later digest will bring it back."
     else:
-        undone = await digests.undo(services, name, visit.record, positions)
+        undone = await review.undo(services, name, visit.record, positions)
         notice = f"Undone. What it had superseded holds again. {undone.erased.note or ''}".strip()
     return redirect(visit.request, within_console(form.back, bank_url(name, "review")), notice)

@@ -10,12 +10,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.banks import require
-from keepwell.bank.ids import RecordType, not_found, number_of
-from keepwell.bank.services import Services
+from keepwell.arguments import Arguments
 from keepwell.exceptions import Forbidden, KeepwellError
+from keepwell.lookup import require
+from keepwell.services import Services
 from keepwell.store import overview
+from keepwell.store.ids import RecordType, not_found, number_of
 from keepwell.store.overview import Attention
 from keepwell.store.records import Bank
 from keepwell.text.clean import clean

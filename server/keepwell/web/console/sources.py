@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from keepwell.bank.records import MemoryRecord, memory_records
+from keepwell.operations.records import MemoryRecord, memory_records
 from keepwell.store import memories, observations
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, Evidence, Memory

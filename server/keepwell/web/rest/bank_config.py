@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from keepwell.bank import banks
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.configure import configure
+from keepwell.arguments import Arguments
+from keepwell.lookup import require
+from keepwell.operations.configure import configure
 from keepwell.store.records import Bank
 from keepwell.web.rest.banks import BankBody
 from keepwell.web.rest.routing import BANK, Call, Endpoints
@@ -25,7 +25,7 @@ def _shown(bank: Bank) -> dict[str, Any]:
 async def get_bank_config(call: Call, _: Arguments) -> Any:
     """Show a bank's one mission, under both of the names that clients know."""
     async with call.services.database.read() as db:
-        return _shown(await banks.require(call.services, db, call.bank))
+        return _shown(await require(call.services, db, call.bank))
 
 
 @endpoints.on("PATCH", BANK + "/config", ConfigChange)

@@ -3,11 +3,12 @@
 from dataclasses import asdict
 from typing import Any, ClassVar
 
-from keepwell.bank import banks, stats
-from keepwell.bank.arguments import Arguments, Label, QueryText
-from keepwell.bank.configure import Configuration, configure
-from keepwell.bank.policy import policy_of
-from keepwell.bank.templates import templates
+from keepwell.arguments import Arguments, Label, QueryText
+from keepwell.lookup import require
+from keepwell.operations import banks, stats
+from keepwell.operations.configure import Configuration, configure
+from keepwell.operations.templates import templates
+from keepwell.policy import policy_of
 from keepwell.store.records import Bank
 from keepwell.web.requests import Paging
 from keepwell.web.rest.routing import BANK, BANKS, Call, Endpoints
@@ -93,7 +94,7 @@ async def put_bank(call: Call, body: BankBody) -> Any:
 async def get_bank(call: Call, _: Arguments) -> Any:
     """Show a bank's name, mission and policy."""
     async with call.services.database.read() as db:
-        return profile(await banks.require(call.services, db, call.bank))
+        return profile(await require(call.services, db, call.bank))
 
 
 @endpoints.on("POST", BANK + "/rename", Rename, needs="admin")

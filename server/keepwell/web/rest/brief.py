@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from keepwell.bank.brief import BriefRequest, brief
+from keepwell.operations.brief import BriefRequest, brief
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()

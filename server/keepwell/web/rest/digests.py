@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from keepwell.bank.arguments import Arguments
+from keepwell.arguments import Arguments
+from keepwell.digests import review
+from keepwell.digests.review import IngestRequest, ItemsRequest, UndoRequest
 from keepwell.store.digests import DigestStatus
-from keepwell.upkeep import digests
-from keepwell.upkeep.digests import IngestRequest, ItemsRequest, UndoRequest
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -19,25 +19,25 @@ class DigestQuery(Paging):
 @endpoints.on("POST", BANK + "/ingest", IngestRequest)
 async def ingest(call: Call, request: IngestRequest) -> Any:
     """Keep what is new and worth keeping from conversations or commits, as a digest."""
-    return await digests.ingest(call.services, call.bank, request)
+    return await review.ingest(call.services, call.bank, request)
 
 
 @endpoints.on("GET", BANK + "/ingest/marks")
 async def ingest_marks(call: Call, _: Arguments) -> Any:
     """Show how far each source has been ingested."""
-    return {"marks": await digests.ingest_marks(call.services, call.bank)}
+    return {"marks": await review.ingest_marks(call.services, call.bank)}
 
 
 @endpoints.on("POST", BANK + "/digests")
 async def digest_captured(call: Call, _: Arguments) -> Any:
     """Digest the turns captured since the last digest, without waiting for the daily run."""
-    return {"kept": await digests.run_daily(call.services, call.bank)}
+    return {"kept": await review.run_daily(call.services, call.bank)}
 
 
 @endpoints.on("GET", BANK + "/digests", DigestQuery)
 async def list_digests(call: Call, query: DigestQuery) -> Any:
     """List digests, newest first."""
-    found, total = await digests.list_digests(
+    found, total = await review.list_digests(
         call.services, call.bank, query.status, query.limit, query.offset
     )
     return page(found, total, query)
@@ -46,24 +46,24 @@ async def list_digests(call: Call, query: DigestQuery) -> Any:
 @endpoints.on("GET", BANK + "/digests/{id}")
 async def show_digest(call: Call, _: Arguments) -> Any:
     """Show a digest with its items."""
-    return await digests.show(call.services, call.bank, call.path["id"])
+    return await review.show(call.services, call.bank, call.path["id"])
 
 
 @endpoints.on("POST", BANK + "/digests/{id}/approve")
 async def approve_digest(call: Call, _: Arguments) -> Any:
     """Turn a held digest's items into memories."""
-    return await digests.approve(call.services, call.bank, call.path["id"])
+    return await review.approve(call.services, call.bank, call.path["id"])
 
 
 @endpoints.on("POST", BANK + "/digests/{id}/reject", ItemsRequest)
 async def reject_digest(call: Call, request: ItemsRequest) -> Any:
     """Discard a held digest, or some of its items."""
-    return await digests.reject(call.services, call.bank, call.path["id"], request.items)
+    return await review.reject(call.services, call.bank, call.path["id"], request.items)
 
 
 @endpoints.on("POST", BANK + "/digests/{id}/undo", UndoRequest)
 async def undo_digest(call: Call, request: UndoRequest) -> Any:
     """Erase the memories that a digest added, or some of them."""
-    return await digests.undo(
+    return await review.undo(
         call.services, call.bank, call.path["id"], request.items, dry_run=request.dry_run
     )

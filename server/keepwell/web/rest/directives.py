@@ -3,12 +3,12 @@
 from dataclasses import asdict
 from typing import Any
 
-from keepwell.bank import directives
-from keepwell.bank.arguments import Arguments, Tags
-from keepwell.bank.directives import DirectiveChange, NewDirective
-from keepwell.bank.ids import public_id
-from keepwell.bank.tagged import passes
+from keepwell.arguments import Arguments, Tags
+from keepwell.reflection import directives
+from keepwell.reflection.directives import DirectiveChange, NewDirective
+from keepwell.reflection.tagged import passes
 from keepwell.store.directives import Directive
+from keepwell.store.ids import public_id
 from keepwell.store.records import Bank
 from keepwell.vocabulary import TagsMatch
 from keepwell.web.requests import Paging, page

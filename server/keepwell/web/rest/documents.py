@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-from keepwell.bank import documents
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.erasure import DryRun
+from keepwell.arguments import Arguments
+from keepwell.operations import documents
+from keepwell.operations.erasure import DryRun
 from keepwell.store.documents import text_of
 from keepwell.text.plurals import count
 from keepwell.web.requests import Paging, page

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from keepwell.bank import links
-from keepwell.bank.arguments import Arguments
+from keepwell.arguments import Arguments
+from keepwell.operations import links
 from keepwell.text.bank_names import check_bank_name
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 

@@ -4,12 +4,12 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from keepwell.bank import forget, listing, read, revise
-from keepwell.bank.arguments import MAX_ITEMS, Arguments, Label, Tags
-from keepwell.bank.erasure import DryRun
-from keepwell.bank.intake import ItemWithEntities
-from keepwell.bank.records import MemoryRecord, ObservationRecord
-from keepwell.bank.retain import retain
+from keepwell.arguments import MAX_ITEMS, Arguments, Label, Tags
+from keepwell.operations import forget, listing, read, revise
+from keepwell.operations.erasure import DryRun
+from keepwell.operations.intake import ItemWithEntities
+from keepwell.operations.records import MemoryRecord, ObservationRecord
+from keepwell.operations.retain import retain
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 

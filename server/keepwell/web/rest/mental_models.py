@@ -3,10 +3,10 @@
 from dataclasses import asdict
 from typing import Any, ClassVar, Literal
 
-from keepwell.bank import mental_models
-from keepwell.bank.arguments import Arguments, Tags
-from keepwell.bank.mental_models import ModelChange, NewModel
-from keepwell.bank.tagged import passes
+from keepwell.arguments import Arguments, Tags
+from keepwell.reflection import mental_models
+from keepwell.reflection.mental_models import ModelChange, NewModel
+from keepwell.reflection.tagged import passes
 from keepwell.store.mental_models import MentalModel
 from keepwell.store.records import Bank
 from keepwell.text.clean import clean

@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from keepwell.bank import listing
-from keepwell.bank.arguments import Arguments, QueryText
+from keepwell.arguments import Arguments, QueryText
+from keepwell.operations import listing
 from keepwell.vocabulary import Status
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints

@@ -10,7 +10,7 @@ from pydantic.json_schema import models_json_schema
 from starlette.routing import compile_path
 
 from keepwell import __version__
-from keepwell.bank.arguments import Arguments
+from keepwell.arguments import Arguments
 from keepwell.web.rest import all_endpoints
 from keepwell.web.rest.routing import Call, Endpoint, Endpoints
 

@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-from keepwell.bank import operations
-from keepwell.bank.arguments import Arguments
+from keepwell.arguments import Arguments
+from keepwell.operations import operations
 from keepwell.web.requests import Paging
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 

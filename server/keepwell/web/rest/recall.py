@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 
 from pydantic import Field, model_validator
 
-from keepwell.bank import recall
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.find import ALL_LANES, Search, find
-from keepwell.bank.records import MemoryRecord
-from keepwell.bank.sources import Source, sources_of
+from keepwell.arguments import Arguments
+from keepwell.operations import recall
+from keepwell.operations.records import MemoryRecord
+from keepwell.operations.sources import Source, sources_of
+from keepwell.search.find import ALL_LANES, Search, find, note_on
 from keepwell.search.packing import pack
 from keepwell.text.tokens import estimate_tokens
 from keepwell.vocabulary import Lane
@@ -75,7 +75,7 @@ async def recall_memories(call: Call, body: RecallBody) -> Any:
     more = len(shown) < len(good) or (found.more and len(good) == len(results))
     answer = {
         "results": [_result(*pair, body.include) for pair in zip(shown, sources, strict=True)],
-        "note": recall.note_on(found, body, more),
+        "note": note_on(found, body, more),
         "trace": found.trace,
         **_entities(sources, body.include.entities),
         **_chunks(sources, body.include.chunks),

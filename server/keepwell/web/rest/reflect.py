@@ -2,13 +2,13 @@
 
 from typing import Any, ClassVar
 
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.defense import concealed
-from keepwell.bank.ids import public_id
-from keepwell.bank.llm.enrich import enrich
-from keepwell.bank.mental_models import id_of
-from keepwell.bank.reflect import FullRequest, Reflected, reflect_fully
-from keepwell.bank.reflection.points import Point
+from keepwell.arguments import Arguments
+from keepwell.operations.extraction import enrich
+from keepwell.operations.reflect import FullRequest, Reflected, reflect_fully
+from keepwell.reflection.mental_models import id_of
+from keepwell.reflection.points import Point
+from keepwell.secrets.masking import concealed
+from keepwell.store.ids import public_id
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from keepwell.bank.arguments import Arguments
-from keepwell.bank.services import Services
+from keepwell.arguments import Arguments
+from keepwell.services import Services
 from keepwell.text.clean import clean
 from keepwell.vocabulary import Access
 from keepwell.web.requests import Json, bank_of, body_of, query_of, services_of

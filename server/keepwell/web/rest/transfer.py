@@ -9,11 +9,11 @@ from typing import IO, Any
 from pydantic import Field
 from starlette.responses import StreamingResponse
 
-from keepwell.bank.arguments import Arguments, Label
-from keepwell.upkeep.purge import PurgeRequest, purge
-from keepwell.upkeep.scan import ScanRequest, scan
-from keepwell.upkeep.transfer.export import Format, export
-from keepwell.upkeep.transfer.load import merge
+from keepwell.arguments import Arguments, Label
+from keepwell.maintenance.scan import ScanRequest, scan
+from keepwell.operations.purge import PurgeRequest, purge
+from keepwell.transfer.export import Format, export
+from keepwell.transfer.load import merge
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()

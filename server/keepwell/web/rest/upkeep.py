@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from keepwell.bank import banks
-from keepwell.bank.arguments import MAX_ITEMS, Arguments
+from keepwell.arguments import MAX_ITEMS, Arguments
+from keepwell.lookup import require
+from keepwell.maintenance import steps
+from keepwell.maintenance.doctor.examination import examine, examine_bank
 from keepwell.store import jobs, upkeep
 from keepwell.store.records import Job
 from keepwell.text.plurals import count
-from keepwell.upkeep import maintenance
-from keepwell.upkeep.doctor.examination import examine, examine_bank
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -59,7 +59,7 @@ async def list_jobs(call: Call, query: JobQuery) -> Any:
     """List the background work that is waiting or has failed, failures first."""
     failed = None if query.state == "all" else query.state == "failed"
     async with call.services.database.read() as db:
-        bank = await banks.require(call.services, db, call.bank)
+        bank = await require(call.services, db, call.bank)
         found, total = await jobs.page(db, bank.id, failed, query.limit, query.offset)
     return page(list(map(job_json, found)), total, query)
 
@@ -79,14 +79,14 @@ async def retry_jobs(call: Call, body: Retry) -> Any:
 async def maintain(call: Call, _: Arguments) -> Any:
     """Run maintenance now, and give its report. What it queues is done when `pending_operations` is 0."""
     async with call.services.database.read() as db:
-        bank = await banks.require(call.services, db, call.bank)
-    return {"bank_id": bank.name, **asdict(await maintenance.maintain(call.services, bank))}
+        bank = await require(call.services, db, call.bank)
+    return {"bank_id": bank.name, **asdict(await steps.maintain(call.services, bank))}
 
 
 @endpoints.on("GET", BANK + "/reports", Paging)
 async def list_reports(call: Call, paging: Paging) -> Any:
     """List the reports of maintenance, newest first."""
     async with call.services.database.read() as db:
-        bank = await banks.require(call.services, db, call.bank)
+        bank = await require(call.services, db, call.bank)
         found, total = await upkeep.reports(db, bank.id, paging.limit, paging.offset)
     return page(list(map(asdict, found)), total, paging)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from keepwell import __version__
-from keepwell.bank.arguments import Arguments
+from keepwell.arguments import Arguments
 from keepwell.web.rest.routing import Call, Endpoints
 
 endpoints = Endpoints()

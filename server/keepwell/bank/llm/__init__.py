@@ -1,1 +1,0 @@
-"""What a bank does with an LLM, when one is configured."""

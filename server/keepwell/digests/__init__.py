@@ -1,0 +1,1 @@
+"""Digests: what was worth keeping from conversations and commits."""

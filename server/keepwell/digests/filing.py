@@ -1,0 +1,117 @@
+"""A digest's last step: writing its page, and turning its items into memories."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.judging import judge_stored
+from keepwell.digests.novelty import is_source, not_erased
+from keepwell.digests.reading import Reading, Statement
+from keepwell.operations.intake import Item
+from keepwell.operations.preparation import Request
+from keepwell.operations.retain import commit
+from keepwell.policy import policy_of
+from keepwell.services import Services
+from keepwell.store import digests, memories
+from keepwell.store.banks import Writer
+from keepwell.store.digests import ADDED_BY, Digest, DigestItem, DigestStatus, Source
+from keepwell.store.ids import public_id
+from keepwell.store.records import Bank
+
+# Statements made at one moment are set this far apart, so that the later of two rivals wins.
+TICK = timedelta(microseconds=1)
+
+
+async def judge_sources(services: Services, bank: Bank, taken: Sequence[Statement | DigestItem]) -> None:
+    """Have these statements' turns judged first, so that a statement can be seen to echo its turn."""
+    await judge_stored(services, bank.id, sorted({each.taken_from for each in taken if each.taken_from}))
+
+
+async def file(
+    services: Services, writer: Writer, source: Source, reading: Reading, continues: int | None
+) -> tuple[Digest | None, int]:
+    """Add the statements to the digest that this run began, or to a new one. Also counts those added."""
+    db, bank = writer.db, writer.bank
+    status: DigestStatus = "held" if policy_of(bank).hold_digests else "applied"
+    statements = await _still_new(writer, reading.statements)
+    writer.changes_evidence = bool(statements) and status == "applied"
+    digest = await digests.get(db, bank.id, continues) if continues else None
+    if digest is None or (digest.source, digest.status) != (source, status):
+        if not statements:
+            return None, 0
+        digest = Digest(writer.number(), writer.now.date(), source, status, 0, writer.now)
+    digest = replace(digest, considered=digest.considered + reading.considered)
+    await digests.save(db, bank.id, digest)
+    first = await digests.last_position(db, bank.id, digest.id) + 1
+    items = [
+        DigestItem(digest.id, position, s.text, s.kind, s.role, s.said_at, s.details, None, s.taken_from)
+        for position, s in enumerate(statements, first)
+    ]
+    if status == "applied":
+        items = await remember(services, writer, items)
+    await digests.add_items(db, bank.id, items)
+    writer.subject = public_id(bank, "dig", digest.id)
+    return digest, len(items)
+
+
+async def _still_new(writer: Writer, statements: Sequence[Statement]) -> list[Statement]:
+    """They were chosen before the bank was locked, and another run or a forget may have come between."""
+    db, bank = writer.db, writer.bank
+    filed = await digests.items_saying(db, bank.id, [statement.text for statement in statements])
+    seen = {(item.text, item.said_at) for item in filed}
+    sources = await memories.get(db, bank.id, [s.taken_from for s in statements if s.taken_from])
+    turns = {turn.id: turn for turn in sources}
+    return [
+        statement
+        for statement in await not_erased(db, bank, statements)
+        if (statement.text, statement.said_at) not in seen
+        and (not (turn := statement.taken_from) or (turn in turns and is_source(turns[turn], statement)))
+    ]
+
+
+async def remember(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
+    """Store the items as memories, and return each with its memory. Those forgotten meanwhile are left out."""
+    # One item at a time is judged before its transaction ends, which marking echoes needs.
+    size = 1 if any(item.taken_from for item in items) else max(len(items), 1)
+    stored = []
+    for start in range(0, len(items), size):
+        stored += await _retain(services, writer, items[start : start + size])
+    derived = [item for item in stored if item.taken_from]
+    await memories.link(
+        writer.db, writer.bank.id, "derived", [(i.memory or 0, i.taken_from or 0) for i in derived]
+    )
+    await _discount(services, writer, [item.memory for item in derived if item.memory])
+    return stored
+
+
+async def _retain(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
+    bank = writer.bank
+    committed = await commit(
+        services, writer, Request([_as_item(bank, item) for item in items], origin="captured")
+    )
+    made = {memory.metadata["item"]: memory for memory in committed.intake.memories}
+    return [
+        replace(item, memory=memory.id, text=memory.text)
+        for item in items
+        if (memory := made.get(item.position))
+    ]
+
+
+def _as_item(bank: Bank, item: DigestItem) -> Item:
+    return Item(
+        content=item.text,
+        kind=item.kind,
+        timestamp=item.said_at + TICK * item.position,
+        context="git commit {commit} by {author}".format(**item.details)
+        if "commit" in item.details
+        else None,
+        metadata={ADDED_BY: public_id(bank, "dig", item.digest), "item": item.position, **item.details},
+    )
+
+
+async def _discount(services: Services, writer: Writer, statements: Sequence[int]) -> None:
+    """A statement is no second proof of what its own turn says."""
+    if statements and (beliefs := set(await digests.mark_echoes(writer.db, writer.bank.id, statements))):
+        await settle(services, writer, beliefs, Cause(writer.now, statements[0]))
+        await digests.drop_proof_history(writer.db, writer.bank.id, beliefs, statements)

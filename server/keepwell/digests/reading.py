@@ -1,0 +1,160 @@
+"""A digest's first step: from conversations and commits to the statements worth keeping."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import groupby
+
+from pydantic import Field
+
+from keepwell.arguments import Arguments, Label, Timestamp
+from keepwell.digests.choosing import model_for
+from keepwell.digests.commits import commit_statements
+from keepwell.digests.sentences import Sentence, Turn, sentences_of
+from keepwell.secrets.masking import Screen
+from keepwell.secrets.scanner import MARKER
+from keepwell.services import Services
+from keepwell.store.records import Memory
+from keepwell.text.conversation import speaker_prefix
+from keepwell.text.speakers import role_of
+from keepwell.text.split import split
+from keepwell.vocabulary import Kind
+
+STRANGER = "Contributor"
+SHORT_HASH = 10
+
+
+class SpokenTurn(Arguments):
+    role: Label = Field(description="Only `user` and `assistant` are read.")
+    content: str = ""
+    timestamp: Timestamp | None = None
+
+
+class Conversation(Arguments):
+    name: Label | None = Field(None, description="Where it can be found, such as the agent and its session.")
+    timestamp: Timestamp | None = Field(None, description="For turns that have none. Default: now.")
+    turns: list[SpokenTurn] = []
+
+
+class Commit(Arguments):
+    hash: Label
+    author: Label = STRANGER
+    by_user: bool = Field(False, description="Whether the bank's user wrote it, so that it is their word.")
+    timestamp: Timestamp
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Statement:
+    speaker: str
+    words: str
+    kind: Kind
+    said_at: datetime
+    details: dict[str, str] = field(default_factory=dict)
+    taken_from: int | None = None  # the captured turn
+    within: str | None = None  # its whole turn, as a capture would have stored it
+
+    @property
+    def text(self) -> str:
+        return f"{self.speaker}: {self.words}"
+
+    @property
+    def role(self) -> str | None:
+        return role_of(self.speaker)
+
+
+@dataclass(frozen=True)
+class Reading:
+    considered: int
+    statements: list[Statement]
+
+
+@dataclass(frozen=True)
+class _Heard(Turn):
+    said_at: datetime
+    details: dict[str, str]
+    memory: int | None = None
+
+
+async def read_conversations(
+    services: Services, screen: Screen, conversations: Sequence[Conversation]
+) -> Reading:
+    heard = await asyncio.to_thread(lambda: [_heard(screen, each) for each in conversations])
+    return await _read(services, heard)
+
+
+async def read_captured(services: Services, screen: Screen, turns: Sequence[Memory]) -> Reading:
+    def heard(turn: Memory) -> _Heard:
+        words = screen.text(turn.text[speaker_prefix(turn.text)[1] :])
+        return _Heard(turn.role or "", words, turn.said_at, {}, turn.id)
+
+    in_order = sorted(turns, key=lambda turn: turn.id)
+    return await _read(
+        services, [list(map(heard, group)) for _, group in groupby(in_order, lambda turn: turn.document)]
+    )
+
+
+def read_commits(screen: Screen, commits: Sequence[Commit]) -> Reading:
+    statements = []
+    for commit in commits:
+        author = screen.text(commit.author)
+        details = {"commit": screen.text(commit.hash)[:SHORT_HASH], "author": author}
+        speaker = "User" if commit.by_user else _stranger(author)
+        statements += [
+            Statement(speaker, words, kind, _not_ahead(commit.timestamp), details)
+            for words, kind in commit_statements(screen.text(commit.message))
+        ]
+    return Reading(len(commits), statements)
+
+
+def _stranger(author: str) -> str:
+    """An author's name, unless it would be read as a role ("User") or as no speaker at all."""
+    piece = split(f"{author}: Hello.")[0]
+    return author if piece.speaker == author and piece.role is None else STRANGER
+
+
+def _not_ahead(moment: datetime | None) -> datetime:
+    now = datetime.now(UTC)
+    return min(moment or now, now)
+
+
+def _heard(screen: Screen, conversation: Conversation) -> list[_Heard]:
+    details = {"conversation": screen.text(conversation.name)} if conversation.name else {}
+    heard, moment = [], conversation.timestamp
+    for turn in conversation.turns:
+        moment = turn.timestamp or moment
+        heard.append(_Heard(role_of(turn.role) or "", screen.text(turn.content), _not_ahead(moment), details))
+    return heard
+
+
+async def _read(services: Services, conversations: Sequence[Sequence[_Heard]]) -> Reading:
+    found = await asyncio.to_thread(
+        lambda: [(turns[s.turn], s) for turns in conversations for s in sentences_of(turns)]
+    )
+    kinds = await _kinds(services, [sentence for _, sentence in found])
+    statements = [
+        Statement(
+            speaker=turn.role.title(),
+            words=sentence.text,
+            kind=kind,
+            said_at=turn.said_at,
+            details=turn.details,
+            taken_from=turn.memory,
+            within=f"{turn.role.title()}: {turn.text}",
+        )
+        for (turn, sentence), kind in zip(found, kinds, strict=True)
+        # Of a fact that was a secret, nothing is left.
+        if kind and not (kind == "fact" and MARKER.search(sentence.text))
+    ]
+    return Reading(len(found), statements)
+
+
+async def _kinds(services: Services, sentences: Sequence[Sentence]) -> list[Kind | None]:
+    if not sentences:
+        return []
+    if model := model_for(services.settings.embedding_model):
+        return model.choose(sentences, await services.embedder.embed_bulk([s.text for s in sentences]))
+    cues_alone = model_for(None)
+    assert cues_alone
+    return cues_alone.choose(sentences, None)

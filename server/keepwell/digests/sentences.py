@@ -1,0 +1,126 @@
+"""Cuts a conversation into the sentences that a digest chooses from, and notes the cues of each."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from keepwell.digests.cues import (
+    BREAK,
+    CODE_SPAN,
+    CUES,
+    IDENTIFIER,
+    INJECTED,
+    LEADING,
+    NOT_PROSE,
+    OUTPUT_LINE,
+    REPLIES,
+)
+from keepwell.text.lexicon import STOP_WORDS
+from keepwell.text.sentences import sentence_spans
+from keepwell.text.terms import terms
+
+FEWEST_WORDS = 3
+LONGEST_CLAIM = 500  # characters
+LENGTHS = (5, 8, 12, 18, 26)  # in words
+LEAST_PROSE = 0.6  # the share of letters and spaces below which a line is code or data
+ECHO = 0.4  # the share of its terms that a sentence shares with a turn that says it again
+NEARBY = 2000  # characters of the turns on either side that are looked at
+MOST_SENTENCES = 80  # of one turn; more is a pasted document, of which the two ends are the speaker's own
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Sentence:
+    turn: int
+    role: str
+    text: str
+    cues: frozenset[str]
+
+
+def sentences_of(conversation: Sequence[Turn]) -> list[Sentence]:
+    """What the user and the assistant said in prose, in order."""
+    return [
+        sentence
+        for index, turn in enumerate(conversation)
+        if turn.role in ("user", "assistant")
+        for sentence in _of_turn(conversation, index)
+    ]
+
+
+def _of_turn(conversation: Sequence[Turn], index: int) -> Iterator[Sentence]:
+    turn = conversation[index]
+    before = conversation[index - 1].text[-NEARBY:] if index else ""
+    after = conversation[index + 1] if index + 1 < len(conversation) else Turn("", "")
+    heard, answered = set(terms(before)), set(terms(after.text[:NEARBY]))
+    setting = _setting(before, after)
+    texts = _prose(turn.text)
+    wordings = [_wording(text) for text in texts]
+    for place, text in enumerate(texts):
+        if _could_be_kept(text):
+            own = set(terms(text))
+            position = {
+                "opens_turn": place == 0,
+                "closes_turn": place == len(texts) - 1,
+                "echo": len(own & heard) > ECHO * len(own),
+                "echoed": len(own & answered) > ECHO * len(own),
+            }
+            cues = wordings[place] | setting | _holding(position)
+            cues |= {f"after_{cue}" for cue in wordings[place - 1] & LEADING if place}
+            cues |= {f"proposal_{reply}" for reply in setting & REPLIES.keys() if "proposal" in cues}
+            yield Sentence(index, turn.role, text, frozenset(cues))
+
+
+def _prose(text: str) -> list[str]:
+    """In a chat nobody wraps lines, so each ends a sentence."""
+    for pattern in (INJECTED, NOT_PROSE, OUTPUT_LINE):
+        text = pattern.sub("\n", text)
+    found = [
+        " ".join(line[start:end].replace("**", "").split())
+        for line in BREAK.split(text)
+        for start, end in sentence_spans(line)
+    ]
+    half = MOST_SENTENCES // 2
+    return found[:half] + found[half:][-half:]
+
+
+def _could_be_kept(text: str) -> bool:
+    if len(text) > LONGEST_CLAIM or len(text.split()) < FEWEST_WORDS or text.endswith(("?", "？")):
+        return False
+    words = CODE_SPAN.sub("code", text)
+    return sum(letter.isalpha() or letter == " " for letter in words) >= LEAST_PROSE * len(words)
+
+
+def _wording(text: str) -> set[str]:
+    plain = CODE_SPAN.sub("code", text[:LONGEST_CLAIM]).replace("’", "'")
+    words = re.findall(r"\w+", plain.lower().replace("'", ""))
+    shape = {f"over_{length}_words": len(words) > length for length in LENGTHS} | {
+        "identifier": bool(IDENTIFIER.search(text[:LONGEST_CLAIM])),
+        "figure": any(map(str.isdigit, plain)),
+        "introduces": text.endswith(":"),
+        "clauses": bool(re.search(r"[,;:—] ", plain)),
+    }
+    cues = _holding(shape) | {name for name, wording in CUES.items() if wording.search(plain)}
+    cues |= {f"word_{word}" for word in words if word in STOP_WORDS}
+    return cues | {f"first_{word if word in STOP_WORDS else 'content'}" for word in words[:1]}
+
+
+def _setting(before: str, after: Turn) -> set[str]:
+    """What the turns on either side show of this one."""
+    opening = after.text.lstrip()[:200].replace("’", "'")
+    replies = {name: after.role == "user" and bool(reply.match(opening)) for name, reply in REPLIES.items()}
+    return _holding(replies) | _holding(
+        {
+            "answers_question": "?" in before[-200:],
+            "answers_proposal": bool(CUES["proposal"].search(before[-400:])),
+            "acknowledged": after.role == "assistant" and bool(CUES["assent"].match(opening)),
+        }
+    )
+
+
+def _holding(cues: dict[str, bool]) -> set[str]:
+    return {name for name, holds in cues.items() if holds}

@@ -1,0 +1,82 @@
+"""Messages through the `anthropic` SDK."""
+
+from typing import Any
+
+import anthropic
+from pydantic import BaseModel, ValidationError
+
+from keepwell.llm.presets import Mode
+from keepwell.llm.schemas import closed
+from keepwell.llm.wire import Completion, Prompt
+from keepwell.models.remote import Cause, Fault, fault_of, http_client
+
+FLAWS = {
+    "max_tokens": Cause.CUT_SHORT,
+    "model_context_window_exceeded": Cause.CUT_SHORT,
+    "refusal": Cause.REFUSED,
+    "schema_enforcement_failed": Cause.MISFIT,
+}
+
+
+class Block(BaseModel):
+    text: str = ""
+
+
+class Usage(BaseModel):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class Body(BaseModel):
+    content: list[Block]
+    stop_reason: str | None = None
+    usage: Usage = Usage()
+
+
+class AnthropicWire:
+    def __init__(self, url: str, model: str, key: str, timeout: float) -> None:
+        self._model = model
+        self._client = anthropic.AsyncAnthropic(
+            base_url=url.removesuffix("/v1"),
+            api_key=key,
+            timeout=timeout,
+            max_retries=0,
+            open_telemetry=False,
+            http_client=http_client(url, {"x-api-key": key}, timeout),
+        )
+        self._messages = self._client.messages.with_raw_response
+
+    def strict_schema(self, schema: dict[str, Any]) -> dict[str, Any] | None:
+        adapted = closed(schema, allow_optional=True)
+        try:
+            return anthropic.transform_schema(adapted) if adapted else None
+        except (ValueError, TypeError):
+            return None
+
+    async def send(self, prompt: Prompt, mode: Mode) -> Completion:
+        options: dict[str, Any] = {}
+        if mode == "strict":
+            options["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+        try:
+            response = await self._messages.create(
+                model=self._model,
+                max_tokens=prompt.max_tokens,
+                system=prompt.system,
+                messages=[{"role": "user", "content": prompt.user}],
+                **options,
+            )
+            body = Body.model_validate_json(response.http_response.content)
+        except anthropic.APIStatusError as error:
+            raise fault_of(error.response) from None
+        except anthropic.APITimeoutError:
+            raise Fault(Cause.SLOW) from None
+        except anthropic.APIConnectionError:
+            raise Fault(Cause.UNREACHABLE) from None
+        except ValidationError:
+            raise Fault(Cause.FOREIGN) from None
+        text = "".join(block.text for block in body.content)
+        flaw = FLAWS.get(body.stop_reason or "")
+        return Completion(text, flaw, body.usage.input_tokens, body.usage.output_tokens)
+
+    async def close(self) -> None:
+        await self._client.close()

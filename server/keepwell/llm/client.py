@@ -1,0 +1,124 @@
+"""Asks a provider for JSON in the best way that it accepts."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from typing import Any
+
+from keepwell.exceptions import InvalidInput
+from keepwell.llm.presets import PRESETS, Mode, Preset
+from keepwell.llm.replies import read_object
+from keepwell.llm.schemas import check_schema, fits
+from keepwell.llm.wire import Completion, Prompt, Wire
+from keepwell.models.language_model import Llm, LlmConfig, LlmFailed, Reply
+from keepwell.models.remote import Cause, Fault, checked_key, checked_url, persist
+from keepwell.text.tokens import estimate_tokens
+
+MODEL, KEY, URL = "KEEPWELL_LLM_MODEL", "KEEPWELL_LLM_API_KEY", "KEEPWELL_LLM_BASE_URL"
+
+# Always sent: local servers enforce a schema without showing it to the model.
+INSTRUCTION = "Reply with one JSON object and nothing else. It must satisfy this JSON Schema:"
+
+# Far more than Keepwell's own schemas; it only bounds what callers' schemas can add.
+REMEMBERED_SCHEMAS = 256
+
+
+def connect(config: LlmConfig) -> Llm:
+    """Makes no network call, but blocks while the SDK is imported."""
+    provider = config.provider.strip().lower()
+    if not (preset := PRESETS.get(provider)):
+        raise InvalidInput(f"KEEPWELL_LLM_PROVIDER is not known. Use one of: {', '.join(PRESETS)}.")
+    model, key = config.model.strip(), checked_key(config.api_key, KEY)
+    url = config.base_url or preset.base_url or ""
+    for setting, given in {MODEL: model, URL: url, KEY: key or not preset.needs_key}.items():
+        if not given:
+            raise InvalidInput(f"The LLM provider {provider} needs {setting}. Set it.")
+    if not find_spec(preset.sdk):
+        raise InvalidInput(
+            f"The LLM provider {provider} needs the {preset.sdk} package. "
+            f"Run: pip install 'keepwell[{preset.sdk}]'"
+        )
+    return Client(provider, preset.modes, _wire(preset, checked_url(url, URL), model, key, config.timeout))
+
+
+def _wire(preset: Preset, url: str, model: str, key: str, timeout: float) -> Wire:
+    # The SDKs are optional, and slow to import.
+    if preset.sdk == "anthropic":
+        from keepwell.llm.anthropic_wire import AnthropicWire
+
+        return AnthropicWire(url, model, key, timeout)
+    from keepwell.llm.openai_wire import OpenAiWire
+
+    return OpenAiWire(url, model, key, timeout, preset.limit_parameter)
+
+
+@dataclass
+class Spending:
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    def add(self, prompt: Prompt, completion: Completion) -> None:
+        """Estimates what an endpoint does not report, so that a token cap still holds."""
+        self.input_tokens += completion.input_tokens or estimate_tokens(prompt.system + prompt.user)
+        self.output_tokens += completion.output_tokens or estimate_tokens(completion.text)
+
+
+class Client:
+    def __init__(self, provider: str, modes: tuple[Mode, ...], wire: Wire) -> None:
+        self._provider = provider
+        self._modes = modes
+        self._wire = wire
+        # By schema, so that one caller's odd schema does not weaken the calls of others.
+        self._accepted: dict[int, Mode] = {}
+
+    async def ask(
+        self, *, system: str, user: str, schema: dict[str, Any], max_tokens: int, seconds: float
+    ) -> Reply:
+        check_schema(schema)
+        system = f"{system}\n\n{INSTRUCTION}\n{json.dumps(schema, ensure_ascii=False)}"
+        prompt = Prompt(_encodable(system), _encodable(user), schema, max_tokens)
+        spent = Spending()
+        try:
+            value = await persist(lambda: self._answer(prompt, spent), seconds)
+        except Fault as fault:
+            message = fault.explain(f"The LLM ({self._provider})", model=MODEL, key=KEY, url=URL)
+            raise LlmFailed(message, spent.input_tokens, spent.output_tokens) from None
+        return Reply(value, spent.input_tokens, spent.output_tokens)
+
+    async def close(self) -> None:
+        await self._wire.close()
+
+    async def _answer(self, prompt: Prompt, spent: Spending) -> dict[str, Any]:
+        completion = await self._complete(prompt)
+        spent.add(prompt, completion)
+        if completion.flaw:
+            raise Fault(completion.flaw)
+        value = read_object(completion.text)
+        if not fits(value, prompt.schema):
+            raise Fault(Cause.MISFIT)
+        return value
+
+    async def _complete(self, prompt: Prompt) -> Completion:
+        fingerprint = hash(json.dumps(prompt.schema))
+        for mode, schema in self._ways(prompt.schema, self._accepted.get(fingerprint, self._modes[0])):
+            try:
+                completion = await self._wire.send(replace(prompt, schema=schema), mode)
+                break
+            except Fault as fault:
+                if fault.cause is not Cause.REJECTED or mode == self._modes[-1]:
+                    raise
+        if len(self._accepted) > REMEMBERED_SCHEMAS:
+            self._accepted.clear()
+        self._accepted[fingerprint] = mode
+        return completion
+
+    def _ways(self, schema: dict[str, Any], first: Mode) -> Iterator[tuple[Mode, dict[str, Any]]]:
+        for mode in self._modes[self._modes.index(first) :]:
+            adapted = self._wire.strict_schema(schema) if mode == "strict" else schema
+            if adapted is not None:
+                yield mode, adapted
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,121 @@
+"""Chat completions through the `openai` SDK."""
+
+from typing import Any
+
+import openai
+from pydantic import BaseModel, ValidationError
+
+from keepwell.llm.presets import LimitParameter, Mode
+from keepwell.llm.schemas import closed
+from keepwell.llm.wire import Completion, Prompt
+from keepwell.models.remote import Cause, Fault, bearer, cause_of, fault_of, http_client
+
+FLAWS = {"length": Cause.CUT_SHORT, "content_filter": Cause.REFUSED, "error": Cause.DOWN}
+OTHER_PARAMETER: dict[LimitParameter, LimitParameter] = {
+    "max_tokens": "max_completion_tokens",
+    "max_completion_tokens": "max_tokens",
+}
+
+
+# The SDK does not validate what it receives, and compatible servers leave out what they like.
+class Part(BaseModel):
+    text: str = ""
+
+
+class Message(BaseModel):
+    content: str | list[Part] | None = None
+    refusal: str | None = None
+
+
+class Choice(BaseModel):
+    message: Message = Message()
+    finish_reason: str | None = None
+
+
+class Usage(BaseModel):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Error(BaseModel):
+    code: int | str | None = None
+    message: str = ""
+
+
+class Body(BaseModel):
+    choices: list[Choice] | None = None
+    usage: Usage | None = None
+    error: Error | None = None
+
+
+class OpenAiWire:
+    def __init__(self, url: str, model: str, key: str, timeout: float, parameter: LimitParameter) -> None:
+        self._model = model
+        self._parameter = parameter
+        self._client = openai.AsyncOpenAI(
+            base_url=url,
+            api_key=key or "none",
+            timeout=timeout,
+            max_retries=0,
+            http_client=http_client(url, bearer(key), timeout),
+        )
+        self._completions = self._client.chat.completions.with_raw_response
+
+    def strict_schema(self, schema: dict[str, Any]) -> dict[str, Any] | None:
+        return closed(schema, allow_optional=False)
+
+    async def send(self, prompt: Prompt, mode: Mode) -> Completion:
+        parameter = self._parameter
+        try:
+            return await self._send(prompt, mode, parameter)
+        except Fault as fault:
+            if fault.cause is not Cause.LIMIT_PARAMETER:
+                raise
+        self._parameter = OTHER_PARAMETER[parameter]
+        return await self._send(prompt, mode, self._parameter)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _send(self, prompt: Prompt, mode: Mode, parameter: LimitParameter) -> Completion:
+        options: dict[str, Any] = {parameter: prompt.max_tokens, **_format(prompt.schema, mode)}
+        try:
+            response = await self._completions.create(
+                model=self._model,
+                messages=[
+                    {"role": "system", "content": prompt.system},
+                    {"role": "user", "content": prompt.user},
+                ],
+                **options,
+            )
+            return _completion(Body.model_validate_json(response.http_response.content))
+        except openai.APIStatusError as error:
+            raise fault_of(error.response) from None
+        except openai.APITimeoutError:
+            raise Fault(Cause.SLOW) from None
+        except openai.APIConnectionError:
+            raise Fault(Cause.UNREACHABLE) from None
+        except ValidationError:
+            raise Fault(Cause.FOREIGN) from None
+
+
+def _format(schema: dict[str, Any], mode: Mode) -> dict[str, Any]:
+    if mode == "prompt":
+        return {}
+    if mode == "json_object":
+        return {"response_format": {"type": "json_object"}}
+    described = {"name": "reply", "schema": schema, "strict": mode == "strict"}
+    return {"response_format": {"type": "json_schema", "json_schema": described}}
+
+
+def _completion(body: Body) -> Completion:
+    if body.error:  # OpenRouter sends a 200 before its upstream has answered.
+        status = body.error.code if isinstance(body.error.code, int) else 502
+        raise Fault(cause_of(status, body.error.message), status)
+    if not body.choices:
+        raise Fault(Cause.FOREIGN)
+    choice, usage = body.choices[0], body.usage or Usage()
+    content = choice.message.content or ""
+    text = content if isinstance(content, str) else "".join(part.text for part in content)
+    flaw = Cause.REFUSED if choice.message.refusal else FLAWS.get(choice.finish_reason or "")
+    return Completion(text, flaw, usage.prompt_tokens, usage.completion_tokens)

@@ -1,0 +1,99 @@
+"""Making memories findable in each lane."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from keepwell.operations.entities import link_entities
+from keepwell.services import Services
+from keepwell.store import banks, jobs, memories, postings, vectors
+from keepwell.store.banks import Writer
+from keepwell.store.database import Session
+from keepwell.store.jobs import JobKind
+from keepwell.store.records import Bank, Memory, Trait
+from keepwell.text.periods import find_period, mentions_time
+from keepwell.text.terms import terms
+
+JOB_SIZES: dict[JobKind, int] = {"embed": 64, "judge": 64, "rejudge": 32, "extract": 12}  # in memories
+MAX_CONTEXT_TERMS = 24
+FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
+# A name that follows a comma or a greeting is somebody being addressed.
+SPECIFICS = re.compile(r'(?<=[a-z] )(?<![Hh]ey )(?<![Hh]i )(?<![Tt]hanks )(?<![Ww]ow )[A-Z][a-z]+|\d+|["“]')
+# An opening that makes a memory the reason for, or the result of, the one before it.
+CAUSAL_OPENING = re.compile(
+    r"(?:[^:\n]{1,40}: )?\W*(?:because|as a result|therefore|consequently|hence|due to (?:this|that)"
+    r"|(?:that|this|which|it)(?:'s| is| was) (?:why|because|caused by|due to)"
+    r"|(?:that|this|it) (?:caused|led to|broke|meant|happened because)|the (?:root )?(?:cause|reason) (?:is|was)"
+    r"|root cause)\b",
+    re.IGNORECASE,
+)
+
+Indexed = tuple[Memory, Counter[str]]
+
+
+def analyse(memory: Memory, said_at: datetime) -> Indexed:
+    """Fill in what follows from the text. `said_at` is in the speaker's offset, where "yesterday" is."""
+    found = terms(memory.with_heading) + terms(memory.context or "")[:MAX_CONTEXT_TERMS]
+    period = find_period(memory.text, said_at)
+    specifics = len(SPECIFICS.findall(memory.text))
+    traits = (
+        memory.traits & Trait.KIND_GIVEN
+        | Trait.ASKS * ("?" in memory.text)
+        | Trait.MENTIONS_TIME * (period is not None or mentions_time(memory.text))
+        | Trait.FIRST_PERSON * bool(FIRST_PERSON.search(memory.text))
+        | Trait.SPECIFIC * (specifics >= 1)
+        | Trait.VERY_SPECIFIC * (specifics >= 3)
+    )
+    start, end = (period.start, period.end) if period else (None, None)
+    return replace(memory, length=len(found), traits=int(traits), about_start=start, about_end=end), Counter(
+        found
+    )
+
+
+async def store(writer: Writer, indexed: Sequence[Indexed]) -> None:
+    """Write new memories, found from now on by keyword, entity and time."""
+    await memories.add(writer, [memory for memory, _ in indexed])
+    current = [(memory, counts) for memory, counts in indexed if memory.retired_at is None]
+    new = [memory for memory, _ in current]
+    await postings.add(writer.db, writer.bank.id, current)
+    await link_entities(writer, new)
+    causes = [
+        (memory.id, memory.id - 1) for memory in new if memory.version and CAUSAL_OPENING.match(memory.text)
+    ]
+    await memories.link(writer.db, writer.bank.id, "cause", causes)
+
+
+async def queue(
+    writer: Writer, kind: JobKind, waiting: Sequence[Memory], operation: str | None = None
+) -> None:
+    ids, size = [memory.id for memory in waiting], JOB_SIZES[kind]
+    await jobs.add(
+        writer.db, writer.bank.id, kind, [ids[at : at + size] for at in range(0, len(ids), size)], operation
+    )
+    writer.queued_jobs = True
+
+
+async def index_when_large(services: Services, db: Session, bank: Bank, memory_count: int) -> None:
+    wanted = vectors.wants_index(bank, memory_count, services.embedder.dimensions)
+    if wanted and not await jobs.is_queued(db, bank.id, "index"):
+        await jobs.add(db, bank.id, "index", [[]])
+
+
+async def embed_stored(services: Services, bank: int, ids: Sequence[int]) -> None:
+    """The `embed` job."""
+    async with services.database.read() as db:
+        found = await memories.get(db, bank, ids)
+    if found:
+        embeddings = await services.embedder.embed_bulk([memory.with_heading for memory in found])
+        async with services.database.read() as db:
+            await vectors.add(db, bank, [memory.id for memory in found], embeddings)
+
+
+async def build_index(services: Services, bank: int, _: Sequence[int]) -> None:
+    """The `index` job."""
+    async with services.database.read() as db:
+        found = await banks.get(db, bank)
+        if found and not found.indexed:
+            await vectors.build_index(db, bank, services.embedder.dimensions)

@@ -1,0 +1,137 @@
+"""The first step of a write: masking, splitting, embedding and judging, with no lock held.
+
+A connection is borrowed only for each look at the bank, and never while a model runs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from keepwell.beliefs.assessment import Comparer, Connect, Finding, Reading, read_claims
+from keepwell.beliefs.claims import Source
+from keepwell.beliefs.judge import Judge
+from keepwell.exceptions import Unavailable
+from keepwell.lookup import linked_banks
+from keepwell.operations.intake import (
+    Draft,
+    Item,
+    Split,
+    draft_items,
+    mask_items,
+    split_items,
+    without_forgotten,
+)
+from keepwell.operations.retries import digest_of, stored_before
+from keepwell.secrets.masking import Screen
+from keepwell.services import Services
+from keepwell.store import documents
+from keepwell.store.database import Session
+from keepwell.store.records import Bank, Document, Memory
+from keepwell.vocabulary import Origin, Vector
+
+# Up to this many memories are embedded, or judged, before the answer: about a second's work at most.
+EMBED_AT_ONCE = 48
+JUDGE_AT_ONCE = 12
+JUDGED_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class Request:
+    items: Sequence[Item]
+    operation: str | None = None
+    origin: Origin = "retained"
+    reason: str | None = None  # the caller's own, for what the items replace
+
+
+@dataclass(frozen=True)
+class Judged:
+    readings: list[Reading]
+    findings: list[list[Finding]]
+    comparer: Comparer
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A request that is ready to be written to the bank, as `bank` then was."""
+
+    request: Request
+    bank: Bank
+    screen: Screen
+    key: str  # by which a retry is known: the caller's operation id, or else the digest
+    digest: str
+    documents: Sequence[Document]  # those that the items name and the bank has
+    retry_of: list[int] | None  # the memories that the same request has stored already
+    pieces: Sequence[Split] = ()  # as they were given
+    kept: Sequence[Split] = ()  # without what the bank has forgotten
+    forgotten: int = 0  # pieces that lost words
+    drafts: Sequence[Draft] = ()
+    vectors: Sequence[Vector] | None = None  # None if that is left to the background
+    judged: Judged | None = None  # likewise
+    failure: str | None = None  # why a model could not be used
+
+    @property
+    def memories(self) -> list[Memory]:
+        return [memory for draft in self.drafts for memory, _ in draft.indexed]
+
+
+async def prepare(services: Services, connect: Connect, bank: Bank, request: Request) -> Prepared:
+    screen = Screen(bank, request.origin)
+    items = await mask_items(screen, request.items)
+    digest = digest_of(items)
+    key = screen.name(request.operation, "operation_id") if request.operation else digest
+    async with connect() as db:
+        known = await named_documents(db, bank, items)
+        retry_of = await stored_before(db, bank, key, digest, known)
+    prepared = Prepared(request, bank, screen, key, digest, known, retry_of)
+    if retry_of is not None:
+        return prepared
+
+    pieces = await split_items(items)
+    kept, forgotten = pieces, 0
+    if request.origin != "retained":  # only a deliberate retain brings a forgotten sentence back
+        async with connect() as db:
+            kept, forgotten = await without_forgotten(db, bank, pieces)
+    drafts = await draft_items(kept, request.origin, datetime.now(UTC))
+    prepared = replace(prepared, pieces=pieces, kept=kept, forgotten=forgotten, drafts=drafts)
+    try:
+        prepared = replace(prepared, vectors=await _embed(services, prepared.memories))
+        return replace(prepared, judged=await _judge(services, connect, prepared))
+    except Unavailable as error:
+        return replace(prepared, failure=str(error))
+
+
+async def named_documents(db: Session, bank: Bank, items: Sequence[Item]) -> list[Document]:
+    return await documents.named(db, bank.id, list({item.document_id for item in items if item.document_id}))
+
+
+async def _embed(services: Services, memories: Sequence[Memory]) -> Sequence[Vector] | None:
+    if len(memories) > EMBED_AT_ONCE:
+        return None
+    embed = services.embedder.embed if len(memories) <= JUDGE_AT_ONCE else services.embedder.embed_bulk
+    return list(await embed([memory.with_heading for memory in memories]))
+
+
+async def _judge(services: Services, connect: Connect, prepared: Prepared) -> Judged | None:
+    memories, bank = prepared.memories, prepared.bank
+    length = sum(len(memory.text) for memory in memories if Source(memory).founds_beliefs)
+    if prepared.vectors is None or len(memories) > JUDGE_AT_ONCE or length > JUDGED_CHARACTERS:
+        return None
+    replacing = {draft.item.document_id for draft in prepared.drafts if draft.item.update_mode == "replace"}
+    async with connect() as db:
+        searched = [bank, *await linked_banks(services, db, bank)]
+        replaced = {
+            document.name: await documents.part_ids(db, bank.id, document.id, document.version)
+            for document in prepared.documents
+            if document.name in replacing
+        }
+    sources = [
+        Source(memory, draft.item.document_id, replaced.get(draft.item.document_id, ()))
+        for draft in prepared.drafts
+        for memory, _ in draft.indexed
+    ]
+    readings = [
+        await read_claims(Judge(services.entailment), services.embedder.embed, source, vector)
+        for source, vector in zip(sources, prepared.vectors, strict=True)
+    ]
+    comparer = Comparer(Judge(services.entailment))
+    return Judged(readings, await comparer.compare(connect, searched, readings), comparer)

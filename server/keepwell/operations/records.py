@@ -1,0 +1,194 @@
+"""Records as `read`, REST and the console show them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from keepwell.answers import Answer, day
+from keepwell.beliefs.later import Later
+from keepwell.search.packing import shorten
+from keepwell.secrets.masking import concealed
+from keepwell.store import documents, memories, observations
+from keepwell.store.database import Session
+from keepwell.store.ids import public_id
+from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
+from keepwell.vocabulary import Kind, MemoryType, Origin, Status
+
+LATER_TOKENS = 160
+
+
+class MemoryRecord(Answer):
+    id: str
+    text: str
+    type: MemoryType
+    kind: Kind
+    date: datetime
+    stored_at: datetime
+    origin: Origin
+    speaker: str | None
+    role: str | None
+    occurred_start: datetime | None
+    occurred_end: datetime | None
+    replaced_at: datetime | None
+    document: str | None
+    document_id: str | None
+    heading: str | None
+    context: str | None
+    tags: list[str]
+    metadata: dict[str, Any]
+
+
+class LaterNote(Answer):
+    """A later memory that ends a belief, or may."""
+
+    id: str
+    text: str
+    date: str
+
+
+def later_note(later: Later) -> LaterNote:
+    text = shorten(concealed(later.bank, later.text), LATER_TOKENS)
+    return LaterNote(id=public_id(later.bank, "mem", later.memory), text=text, date=day(later.said_at))
+
+
+class EvidenceRecord(Answer):
+    memory_id: str
+    quote: str
+    stance: Literal["supports", "contradicts"]
+    date: datetime
+    document_id: str | None
+    replaced_at: datetime | None
+
+
+class ChangeRecord(Answer):
+    event: str
+    status: Status
+    proof_count: int
+    reason: str
+    text: str | None
+    memory_id: str | None
+    quote: str | None
+    other: str | None
+    said_at: datetime
+    stored_at: datetime
+
+
+class ObservationRecord(Answer):
+    id: str
+    text: str
+    type: Literal["observation"] = "observation"
+    kind: Kind
+    status: Status
+    proof_count: int
+    superseded_by: str | None
+    conflicts_with: list[str]
+    held_from: datetime
+    held_until: datetime | None
+    pinned: Literal[True] | None
+    inferred: Literal[True] | None
+    evidence: list[EvidenceRecord] = []
+
+
+async def document_names(db: Session, bank: Bank, found: Sequence[Memory]) -> dict[int | None, str | None]:
+    numbers = list({memory.document for memory in found if memory.document})
+    return {document.id: document.name for document in await documents.get(db, bank.id, numbers)}
+
+
+async def memory_records(db: Session, bank: Bank, found: Sequence[Memory]) -> list[MemoryRecord]:
+    names = await document_names(db, bank, found)
+    return [
+        MemoryRecord(
+            id=public_id(bank, "mem", memory.id),
+            text=memory.text,
+            type=memory.type,
+            kind=memory.kind,
+            date=memory.said_at,
+            stored_at=memory.stored_at,
+            origin=memory.origin,
+            speaker=memory.speaker,
+            role=memory.role,
+            occurred_start=memory.about_start,
+            occurred_end=memory.about_end,
+            replaced_at=memory.retired_at,
+            document=public_id(bank, "doc", memory.document) if memory.document else None,
+            document_id=names.get(memory.document),
+            heading=memory.heading,
+            context=memory.context,
+            tags=memory.tags,
+            metadata=memory.metadata,
+        )
+        for memory in found
+    ]
+
+
+def observation_record(
+    bank: Bank, belief: Observation, evidence: Sequence[EvidenceRecord] = ()
+) -> ObservationRecord:
+    return ObservationRecord(
+        id=public_id(bank, "obs", belief.id),
+        text=belief.text,
+        kind=belief.kind,
+        status=belief.status,
+        proof_count=belief.proof_count,
+        superseded_by=public_id(bank, "obs", belief.superseded_by) if belief.superseded_by else None,
+        conflicts_with=[public_id(bank, "obs", rival) for rival in belief.contested_by],
+        held_from=belief.held_from,
+        held_until=belief.held_until,
+        pinned=belief.pinned or None,
+        inferred=belief.inferred or None,
+        evidence=list(evidence),
+    )
+
+
+async def observation_records(
+    db: Session, bank: Bank, beliefs: Sequence[Observation]
+) -> list[ObservationRecord]:
+    """With their evidence. What supports a belief's successor or rival is what contradicts it."""
+    opponents = {b.id: [b.superseded_by] if b.superseded_by else b.contested_by for b in beliefs}
+    everyone = {number for own, others in opponents.items() for number in (own, *others)}
+    evidence = await observations.evidence_for(db, bank.id, everyone)
+
+    def shown(item: Evidence, stance: Literal["supports", "contradicts"]) -> EvidenceRecord:
+        return EvidenceRecord(
+            memory_id=public_id(bank, "mem", item.memory),
+            quote=item.quote,
+            stance=stance,
+            date=item.said_at,
+            document_id=item.document_id,
+            replaced_at=item.retired_at,
+        )
+
+    def of(belief: Observation) -> list[EvidenceRecord]:
+        against = [item for other in opponents[belief.id] for item in evidence[other] if not item.retired_at]
+        return [shown(item, "supports") for item in evidence[belief.id] if not item.echo] + [
+            shown(item, "contradicts") for item in against if not item.echo
+        ]
+
+    return [observation_record(bank, belief, of(belief)) for belief in beliefs]
+
+
+async def history_records(db: Session, bank: Bank, observation: int) -> list[ChangeRecord]:
+    changes = await observations.history_of(db, bank.id, observation)
+    evidence = await observations.evidence_for(
+        db, bank.id, {observation} | {c.other for c in changes if c.other}
+    )
+    quotes = {(item.observation, item.memory): item.quote for found in evidence.values() for item in found}
+    causes = await memories.get(db, bank.id, list({change.memory for change in changes if change.memory}))
+    remaining = {memory.id for memory in causes}
+
+    def shown(change: Change) -> ChangeRecord:
+        memory = change.memory or 0
+        return ChangeRecord(
+            event=change.event,
+            status=change.status,
+            proof_count=change.proof_count,
+            reason=f"{change.reason}: {change.remark}" if change.remark else change.reason,
+            text=change.text,
+            memory_id=public_id(bank, "mem", memory) if memory in remaining else None,
+            quote=quotes.get((observation, memory)) or quotes.get((change.other or 0, memory)),
+            other=public_id(bank, "obs", change.other) if change.other and evidence[change.other] else None,
+            said_at=change.said_at,
+            stored_at=change.stored_at,
+        )
+
+    return [shown(change) for change in changes]

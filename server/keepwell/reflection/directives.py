@@ -1,0 +1,113 @@
+"""Directives: standing instructions from a bank's owner, for its LLM and for the agent that reads a brief."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import Field
+
+from keepwell.arguments import Arguments, Label, Tags
+from keepwell.exceptions import NotFound, TooLarge
+from keepwell.lookup import require
+from keepwell.secrets.masking import Screen
+from keepwell.services import Services
+from keepwell.store import banks, directives
+from keepwell.store.banks import Writer
+from keepwell.store.database import Session
+from keepwell.store.directives import Directive
+from keepwell.store.ids import number_of, public_id
+from keepwell.store.records import Bank
+
+# They go into every prompt.
+MAX_DIRECTIVES = 100
+MAX_LENGTH = 4000
+
+
+class DirectiveChange(Arguments):
+    """What is left out stays as it is."""
+
+    name: Label | None = None
+    content: str | None = Field(None, max_length=MAX_LENGTH)
+    priority: int | None = Field(None, ge=-(2**31), lt=2**31)
+    is_active: bool | None = None
+    tags: Tags | None = None
+
+
+class NewDirective(DirectiveChange):
+    name: Label
+    content: str = Field(max_length=MAX_LENGTH)
+
+
+async def add(services: Services, name: str, wanted: NewDirective) -> tuple[Bank, Directive, Screen]:
+    async with services.writing(name, "add directive", create=True) as writer:
+        screen = Screen(writer.bank)
+        return writer.bank, await add_with(writer, wanted, screen), screen
+
+
+async def add_with(writer: Writer, wanted: NewDirective, screen: Screen) -> Directive:
+    """One with the same name and tags is replaced, so a retry or a template applied again adds nothing."""
+    present = await directives.every(writer.db, writer.bank.id)
+    identity = (screen.name(wanted.name, "name"), screen.tags(wanted.tags or []))
+    before = next((each for each in present if (each.name, each.tags) == identity), None)
+    if before is None and len(present) >= MAX_DIRECTIVES:
+        raise TooLarge(f"A bank holds {MAX_DIRECTIVES} directives at most. Delete one first.")
+    blank = Directive(writer.number(), "", "", 0, True, [], writer.now, writer.now)
+    return await _save(writer, before or blank, wanted, screen)
+
+
+async def change(
+    services: Services, name: str, id_: str, wanted: DirectiveChange
+) -> tuple[Bank, Directive, Screen]:
+    async with services.writing(name, "change directive") as writer:
+        before, screen = await _find(writer.db, writer.bank, id_), Screen(writer.bank)
+        return writer.bank, await _save(writer, before, wanted, screen), screen
+
+
+async def _save(writer: Writer, before: Directive, wanted: DirectiveChange, screen: Screen) -> Directive:
+    after = replace(
+        before,
+        name=screen.name(wanted.name, "name") if wanted.name else before.name,
+        content=screen.optional(wanted.content, "content") or before.content,
+        priority=before.priority if wanted.priority is None else wanted.priority,
+        is_active=before.is_active if wanted.is_active is None else wanted.is_active,
+        tags=screen.tags(wanted.tags) if wanted.tags else before.tags,
+        updated_at=writer.now,
+    )
+    await directives.save(writer.db, writer.bank.id, after)
+    writer.subject = public_id(writer.bank, "dir", after.id)
+    return after
+
+
+async def delete(services: Services, name: str, id_: str) -> None:
+    async with services.writing(name, "delete directive") as writer:
+        found = await _find(writer.db, writer.bank, id_)
+        writer.subject = public_id(writer.bank, "dir", found.id)
+        await directives.delete(writer.db, writer.bank.id, found.id)
+
+
+async def listed(services: Services, name: str) -> list[tuple[Bank, Directive]]:
+    async with services.database.read() as db:
+        bank = await banks.find(db, name)
+        return [(bank, directive) for directive in await directives.every(db, bank.id)] if bank else []
+
+
+async def get(services: Services, name: str, id_: str) -> tuple[Bank, Directive]:
+    async with services.database.read() as db:
+        bank = await require(services, db, name)
+        return bank, await _find(db, bank, id_)
+
+
+async def applying(db: Session, bank: Bank, tags: Sequence[str] | None) -> list[Directive]:
+    """The active ones that are untagged or share one of these tags. With None, all the active ones."""
+    return [
+        directive
+        for directive in await directives.every(db, bank.id)
+        if directive.is_active and (tags is None or not directive.tags or set(tags) & set(directive.tags))
+    ]
+
+
+async def _find(db: Session, bank: Bank, id_: str) -> Directive:
+    number = number_of(bank, "dir", id_)
+    for directive in await directives.every(db, bank.id):
+        if directive.id == number:
+            return directive
+    raise NotFound(f"Bank '{bank.name}' has no directive {id_[:80]!r}. GET its /directives for their ids.")

@@ -1,0 +1,117 @@
+"""Writing points up as a short Markdown brief, with no LLM."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from keepwell.answers import day
+from keepwell.reflection.facets import DID_NOT_WORK
+from keepwell.reflection.gather import RELATED, Dossier
+from keepwell.reflection.points import Point
+from keepwell.reflection.sifting import ELSEWHERE
+from keepwell.reflection.surveys import CONNECTED
+from keepwell.store.ids import public_id
+from keepwell.text.plurals import count
+from keepwell.text.terms import terms
+
+CHANGED = "What changed"
+DISPUTED = "What is disputed"
+MODELS = "Mental models"
+UNKNOWN = "What the bank does not know"
+NOTHING = "The bank does not know: nothing in it bears on this."
+LAST_SECTIONS = (DID_NOT_WORK, CHANGED, DISPUTED, ELSEWHERE, RELATED, CONNECTED)
+MOST_MISSING = 3  # a question with more words that nothing holds was merely worded differently
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    cited: list[Point]
+
+
+def outline(dossier: Dossier, length: int, *, frame: bool = True) -> Draft:
+    """The first `length` points. The frame is what surrounds them: mental models, and what is not known."""
+    points = dossier.points[:length]
+    if not points:
+        return Draft(NOTHING, [])
+    shown = {point.id for point in points}
+    sections: dict[str, list[str]] = {}
+    for point in sorted(points, key=_place):
+        sections.setdefault(_title(point), []).append(_line(point, shown, dossier))
+    if frame:
+        sections |= {MODELS: _models(dossier), UNKNOWN: _unknown(dossier)}
+    text = "\n".join(
+        "\n".join([f"## {title}", *(f"- {line}" for line in lines)])
+        for title, lines in sections.items()
+        if lines
+    )
+    return Draft(text, points)
+
+
+def _title(point: Point) -> str:
+    return {"superseded": CHANGED, "contested": DISPUTED}.get(point.status, point.title)
+
+
+def _place(point: Point) -> tuple[int, float]:
+    """Changes run from the latest back. All else stays in order of importance."""
+    title = _title(point)
+    section = LAST_SECTIONS.index(title) if title in LAST_SECTIONS else -1
+    return section, -point.said_at.timestamp() if title == CHANGED else 0
+
+
+def _line(point: Point, shown: set[str], dossier: Dossier) -> str:
+    details = [standing(point)]
+    if point.successor in shown:
+        details.append(f"now [{point.successor}]")
+    if rivals := [f"[{rival}]" for rival in point.rivals if rival in shown]:
+        details.append(f"against {' '.join(rivals)}")
+    if point.later:
+        details.append("may be outdated by " + " ".join(f"[{later}]" for later in point.later))
+    if point.alike:
+        details.append(f"{point.alike} more like it")
+    if point.via:
+        details.append(f"through {point.via}")
+    if dossier.bank and dossier.bank.links and point.bank.id != dossier.bank.id:
+        details.append(f"bank {point.bank.name}")
+    return f"{' '.join(point.text.split())} ({'; '.join(details)}) [{point.id}]"
+
+
+def standing(point: Point) -> str:
+    """When it was said or held, and on how much proof."""
+    belief = point.belief
+    if belief and belief.held_until:
+        return f"held {day(belief.held_from)} to {day(belief.held_until)}"
+    proof = "inferred" if point.inferred else belief and count(belief.proof_count, "proof")
+    return f"{day(point.said_at)}, {proof}" if proof else day(point.said_at)
+
+
+def _models(dossier: Dossier) -> list[str]:
+    return [
+        f"{model.name} keeps an answer to: {' '.join(model.question.split())}"
+        f"{' (stale)' * model.stale} [{public_id(dossier.bank, 'mm', model.id)}]"
+        for model in dossier.models
+        if dossier.bank
+    ]
+
+
+def _unknown(dossier: Dossier) -> list[str]:
+    lines = [f"It has no record of {facet} here." for facet in dossier.unanswered]
+    if missing := _missing(dossier):
+        lines.append(f"Nothing that was found mentions {', '.join(missing)}.")
+    latest = max(dossier.points, key=lambda point: point.said_at)
+    return [*lines, f"Nothing that was found is later than {day(latest.said_at)}."]
+
+
+def _missing(dossier: Dossier) -> Sequence[str]:
+    """Under a facet, the subject is often a category ("outreach") that no memory would name."""
+    question = dossier.question
+    memories = [point.memory for point in dossier.points]
+    said = [
+        *(point.text for point in dossier.points),
+        *(f"{m.heading} {m.context} {m.text}" for m in memories),
+    ]
+    known = set(terms(" ".join(said)))
+    missing = [word for word in question.words if not known.issuperset(terms(word))]
+    names = [word for word in missing if not word.islower()]
+    return [f'"{word}"' for word in (names if question.facets or len(missing) > MOST_MISSING else missing)][
+        :8
+    ]

@@ -1,5 +1,0 @@
-"""The PostgreSQL that Keepwell runs for itself when it is given no other."""
-
-from keepwell.store.postgres.embedded import EmbeddedPostgres
-
-__all__ = ["EmbeddedPostgres"]

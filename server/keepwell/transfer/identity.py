@@ -1,0 +1,188 @@
+"""Which document an imported file is, and whether a note has changed since it was imported.
+
+Both are kept as keyed hashes, since they outlive a forget.
+"""
+
+import hashlib
+import hmac
+import json
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import mean
+
+from keepwell.arguments import MAX_LABEL_LENGTH
+from keepwell.operations.forgotten import erasure_keys
+from keepwell.operations.intake import Item
+from keepwell.store import documents, marks, rows
+from keepwell.store.banks import Writer
+from keepwell.store.records import Document
+from keepwell.text.clean import clean
+from keepwell.text.terms import terms
+
+# A document's name has a mark for what was last imported under it, and one for the file that it came from.
+CONTENT = "import"
+PLACE = "import-place"
+# The first release kept no place. A folder is the one that it imported if, on average, its files still
+# have this share of their documents' words. The bar is not fitted.
+SAME_FOLDER = 0.5
+
+
+@dataclass(frozen=True)
+class Files:
+    """The files that one path on the command line stands for."""
+
+    folder: Path  # absolute
+    paths: list[Path]
+    read: Callable[[Path], Item | None]  # None for an empty file
+
+    def name(self, path: Path, parents: int = 0) -> str:
+        """The file's path from the folder's name on, after the names of so many of the folder's parents."""
+        return _label(path.parts[max(len(self.folder.parts) - 1 - parents, 1) :])
+
+    def place(self, path: Path) -> str:
+        return _composed((self.folder.resolve() / path.relative_to(self.folder)).as_posix())
+
+
+@dataclass(frozen=True)
+class _Mark:
+    key: bytes
+    value: str
+
+    def is_of(self, text: str) -> bool:
+        return _hash(self.key, text) == self.value
+
+
+async def changed(writer: Writer, items: Sequence[Item]) -> set[str]:
+    """The names of those that differ from their last import, whatever has been done to their memories since."""
+    contents = {item.document_id or "": _content(item) for item in items}
+    known = await _marks(writer, CONTENT, contents)
+    new = {name: text for name, text in contents.items() if name not in known or not known[name].is_of(text)}
+    await _save(writer, CONTENT, new)
+    return set(new)
+
+
+async def name_files(writer: Writer, files: Files) -> dict[Path, str]:
+    """A file keeps the name that it has. The others get the shortest names that replace nothing of another's."""
+    names = await _earlier_names(writer, files)
+    new = [path for path in files.paths if path not in names]
+    for offered in _offers(files, new, names):
+        places = await _marks(writer, PLACE, offered.values())
+        contents = await _marks(writer, CONTENT, offered.values())
+        if places and not names and _is_copy(files, offered, contents):
+            return offered
+        if not places and await _may_take(writer, files, offered, contents):
+            break
+    await _save(writer, PLACE, {name: files.place(path) for path, name in offered.items()})
+    return names | offered
+
+
+async def _may_take(
+    writer: Writer, files: Files, names: Mapping[Path, str], contents: Mapping[str, _Mark]
+) -> bool:
+    """Whether each name is free, or is that of a document which the first release made of the same file."""
+    found = await documents.named(writer.db, writer.bank.id, list(names.values()))
+    stored = {document.name: document for document in found}
+    if stored.keys() - contents.keys():  # retained, not imported
+        return False
+    likenesses = [
+        await _likeness(writer, files, path, contents[name], stored.get(name))
+        for path, name in names.items()
+        if name in contents
+    ]
+    return not likenesses or mean(likenesses) >= SAME_FOLDER
+
+
+async def _earlier_names(writer: Writer, files: Files) -> dict[Path, str]:
+    """A file may have come in by itself or with any folder above it, so every end of its path is tried."""
+    endings = {
+        path: [
+            *(_label(path.parts[start:]) for start in range(1, len(path.parts))),
+            _last_resort(files, path),
+        ]
+        for path in files.paths
+    }
+    known = await _marks(writer, PLACE, [name for names in endings.values() for name in names])
+    return {
+        path: name
+        for path, names in endings.items()
+        for name in names
+        if name in known and known[name].is_of(files.place(path))
+    }
+
+
+def _offers(files: Files, new: list[Path], earlier: Mapping[Path, str]) -> Iterator[dict[Path, str]]:
+    """Ever longer names for the new files, starting from the length that the folder's other files have."""
+    lengths = range(max(len(files.folder.parts) - 1, 1))
+    used = (n for n in lengths if any(files.name(path, n) == name for path, name in earlier.items()))
+    for parents in lengths[next(used, 0) :]:
+        yield {path: files.name(path, parents) for path in new}
+    yield {path: _last_resort(files, path) for path in new}
+
+
+def _last_resort(files: Files, path: Path) -> str:
+    return _label([f"{files.name(path)}#{_short_hash(files.place(path))}"])
+
+
+def _is_copy(files: Files, names: Mapping[Path, str], contents: Mapping[str, _Mark]) -> bool:
+    """A folder that was copied or moved, and has not changed since, adds nothing."""
+    items = ((name, files.read(path)) for path, name in names.items())
+    return all(name in contents and contents[name].is_of(_content(item)) for name, item in items if item)
+
+
+async def _likeness(
+    writer: Writer, files: Files, path: Path, mark: _Mark, document: Document | None
+) -> float:
+    """From 0 to 1, how likely it is that a document with no recorded place came from this file."""
+    item = files.read(path)
+    if item and mark.is_of(_content(item)):
+        return 1
+    status = path.stat()
+    touched = datetime.fromtimestamp(max(status.st_mtime, status.st_ctime), UTC)
+    if item is None or document is None or touched < document.created_at:
+        return 0  # in the last case it differed already when the document was imported
+    parts = await documents.parts(writer.db, writer.bank.id, document.id, document.version)
+    old, new = Counter(terms(documents.text_of(parts))), Counter(terms(item.content))
+    return (old & new).total() / max(old.total(), 1)
+
+
+async def _marks(writer: Writer, kind: str, names: Collection[str]) -> dict[str, _Mark]:
+    """The bank's own mark goes before one that came with a merged bank."""
+    found: dict[str, _Mark] = {}
+    for key in await erasure_keys(writer.db, writer.bank):
+        hashed = {f"{kind}:{_hash(key, name)}": name for name in names if name not in found}
+        stored = await rows.grouped(writer.db, "marks", writer.bank.id, "name", hashed)
+        found |= {hashed[mark]: _Mark(key, row["value"]) for mark, [row] in stored.items()}
+    return found
+
+
+async def _save(writer: Writer, kind: str, texts: Mapping[str, str]) -> None:
+    key = writer.bank.secret
+    hashed = {f"{kind}:{_hash(key, name)}": _hash(key, text) for name, text in texts.items()}
+    await marks.save(writer.db, writer.bank.id, hashed)
+
+
+def _content(item: Item) -> str:
+    """The time is left out: copying a file changes it."""
+    return json.dumps([item.content.strip(), item.context, item.tags])
+
+
+def _hash(key: bytes, text: str) -> str:
+    return hmac.new(key, text.encode(), "sha256").hexdigest()[:32]
+
+
+def _label(parts: Sequence[str]) -> str:
+    name = _composed("/".join(parts)).strip()
+    return name if len(name) <= MAX_LABEL_LENGTH else f"{name[:100]}…{name[-100:]}#{_short_hash(name)}"
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def _composed(path: str) -> str:
+    """macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", clean(path))
