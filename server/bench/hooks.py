@@ -45,7 +45,7 @@ def time_hook(desk: Desk, http, event: str) -> str:
             chat.hook("SessionStart")
         chat.say("user", f"Run {run} went well.")
         clock, used = timed(desk.fire, command, chat.payload(event) | {"prompt": PROMPT})
-        desk.wait_for_couriers()
+        desk.wait_for_background()
         if request := CALLS[event]:
             clock -= timed(call, http, request[0], bank_path("bench", request[1]), json=request[2])[0]
         added.append(clock)

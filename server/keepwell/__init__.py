@@ -12,7 +12,7 @@ _NAMES = {
     "client.results": "Cited Forgotten Item Later Recalled Reflection Result Retained Revised",
     "client.typed": "Client",
     "agents.wrappers.clients": "wrap_anthropic wrap_openai",
-    "agents.wrappers.link": "flush",
+    "agents.wrappers.memory": "flush",
     "agents.wrappers.options": "MemoryOptions memory_options",
     "exceptions": "Conflict Forbidden InvalidInput KeepwellError NotFound Overloaded TooLarge Unauthorized Unavailable",
     "in_process": "embedded",

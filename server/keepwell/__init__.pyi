@@ -1,5 +1,5 @@
 from keepwell.agents.wrappers.clients import wrap_anthropic, wrap_openai
-from keepwell.agents.wrappers.link import flush
+from keepwell.agents.wrappers.memory import flush
 from keepwell.agents.wrappers.options import MemoryOptions, memory_options
 from keepwell.client.results import (
     Cited,

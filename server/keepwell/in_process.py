@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any
 
-from keepwell.agents.wrappers.link import flush
+from keepwell.agents.wrappers.memory import serving_here
 from keepwell.settings import Settings, load_settings
 from keepwell.web.server import loop_factory, serving
 
@@ -24,11 +24,8 @@ def embedded(data_dir: str | os.PathLike[str] | None = None, **settings: Any) ->
     chosen = load_settings(**defaults | settings)
     if data_dir is not None and "database_url" not in settings:
         chosen = chosen.model_copy(update={"database_url": None})
-    with in_thread(chosen) as url:
-        try:
-            yield url
-        finally:
-            flush(url=url)
+    with in_thread(chosen) as url, serving_here(url, chosen):
+        yield url
 
 
 @contextmanager

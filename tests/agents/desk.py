@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from keepwell.agents.connect import changes
 from keepwell.agents.connect.catalog import AGENTS
 from keepwell.agents.connect.plan import Choices, Plan
-from keepwell.agents.hooks.state import State
+from keepwell.agents.hooks.connection import State
 from keepwell.cli import main
 from keepwell.settings import load_settings
 from tests.harness import MODEL_CACHE
@@ -98,10 +98,12 @@ class Desk:
         assert done.returncode == 0
         return done
 
-    def wait_for_couriers(self):
+    def wait_for_background(self):
         def is_ours(process):
             words = process.info["cmdline"] or []
-            return "keepwell.agents.hooks.courier" in words and any(str(self.home) in word for word in words)
+            return "keepwell.agents.hooks.background" in words and any(
+                str(self.home) in word for word in words
+            )
 
         until(lambda: not any(map(is_ours, psutil.process_iter(["cmdline"]))), 120)
 
@@ -140,7 +142,7 @@ class Chat:
         command = self.desk.hook_command(self.agent, event, self.everywhere)
         done = self.desk.fire(command, self.payload(event) | fields)
         assert not done.stderr
-        self.desk.wait_for_couriers()
+        self.desk.wait_for_background()
         return json.loads(done.stdout or "{}")
 
     def context(self, event, **fields) -> str:

@@ -18,7 +18,10 @@ def no_settings(monkeypatch, tmp_path):
 
 
 class _Relay(BaseHTTPRequestHandler):
-    """`server.state` is `up`, `down`, `silent`, or `lossy`: the call is made and its answer lost."""
+    """`server.state` is `up`, `down`, `silent`, `lossy` or `buggy`.
+
+    A lossy one makes the call and loses its answer. A buggy one fails on the word "Poison".
+    """
 
     def do_POST(self):
         body, state = self.rfile.read(int(self.headers["content-length"])), self.server.state
@@ -27,11 +30,13 @@ class _Relay(BaseHTTPRequestHandler):
             self.server.stopping.wait()
         elif state == "down":
             self.send_error(503)
+        elif state == "buggy" and b"Poison" in body:
+            self.send_error(500)
         else:
             answer = httpx2.post(
                 self.server.target + self.path, content=body, timeout=60, trust_env=False, verify=False
             )
-            if state == "up":
+            if state != "lossy":
                 self.send_response(answer.status_code)
                 self.end_headers()
                 self.wfile.write(answer.content)

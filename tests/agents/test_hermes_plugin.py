@@ -3,19 +3,16 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import settings as hypothesis_settings
-from hypothesis import strategies as st
+from click.testing import CliRunner
 
-from keepwell.agents.hermes.install import install, uninstall
+from keepwell.agents.hermes.install import install, outbox, uninstall
 from keepwell.agents.hermes.plugin import settings
-from keepwell.agents.hermes.plugin.breaker import Breaker
-from keepwell.agents.hermes.plugin.connection import Fault
-from keepwell.agents.hermes.plugin.fence import CLOSE, OPEN, fence, lines_of, unfenced
-from keepwell.agents.hermes.plugin.outbox import FAULTS, Outbox
+from keepwell.agents.hermes.plugin.link import Breaker
 from keepwell.agents.hermes.plugin.provider import KeepwellProvider
+from keepwell.cli import main
 from keepwell.exceptions import InvalidInput
 from tests.agents.outage import no_settings, relay_to  # noqa: F401
 from tests.harness import eventually
@@ -35,7 +32,11 @@ def start(bank, tmp_path):
 
 
 async def saved(bank, provider):
-    assert provider._capture.outbox.flush(60)
+    async def sent():
+        provider.on_session_end([])
+        return not outbox(Path.home()).waiting()
+
+    await eventually(sent)
     return [memory["text"] for memory in await bank.memories()][::-1]
 
 
@@ -103,7 +104,7 @@ async def test_nothing_is_captured_when_capture_is_off_or_nobody_is_there(bank, 
 
 def test_the_tools_store_search_show_and_delete(start):
     provider, rule = start(), "Never deploy on a Friday."
-    assert len(KeepwellProvider().get_tool_schemas()) == 4  # Hermes asks before `initialize`
+    assert len(KeepwellProvider().get_tool_schemas()) == 5  # Hermes asks before `initialize`
     [memory] = use(provider, "store", content=rule)["memory_ids"]
     assert [(r["id"], r["text"]) for r in use(provider, "search", query="deploy days")["results"]] == [
         (memory, rule)
@@ -146,21 +147,30 @@ def test_five_outages_stop_the_calls_and_refusals_do_not(bank, start):
     assert len(relay.calls) == 6 + 5
 
 
-def test_a_write_that_always_hits_a_bug_does_not_hold_up_the_next():
-    outbox, sent = Outbox(), []
+async def test_turns_outlast_the_process_and_are_sent_at_the_next_start(bank, start, tmp_path):
+    with relay_to(bank.server.url, "down") as relay:
+        install(tmp_path, url=relay.url, bank=bank.name)
+        program = (
+            "import os, sys; from keepwell.provider import KeepwellProvider; provider = KeepwellProvider(); "
+            "provider.initialize('first', hermes_home='..'); provider.sync_turn('One.', 'Two.'); os._exit(0)"
+        )
+        subprocess.run([sys.executable, "-S", "-c", program], cwd=tmp_path / "plugins", check=True)
+    assert await saved(bank, start("second")) == ["User: One.", "Assistant: Two."]
 
-    def poison():
-        raise Fault("A bug.")
 
-    outbox.put(poison)
-    outbox.put(lambda: sent.append("next"))
-    assert any(outbox.flush(60) for _ in range(FAULTS))
-    assert sent == ["next"]
+async def test_what_is_said_in_a_pause_is_not_saved_then_or_at_a_later_compression(bank, start):
+    def capture(command):
+        assert CliRunner().invoke(main, ["capture", command]).exit_code == 0
 
-
-def test_a_result_too_long_for_the_budget_gives_way_to_the_next():
-    results = [{"text": text, "date": "2025-03-01"} for text in ("long " * 100, "Short.", "Brief.", "Terse.")]
-    assert lines_of(results, limit=2, max_tokens=20) == ["- [2025-03-01] Short.", "- [2025-03-01] Brief."]
+    provider = start(prefetch="off")
+    capture("pause")
+    provider.sync_turn("Private one.", "Private two.")
+    provider.prefetch("Private three.")
+    capture("resume")
+    provider.sync_turn("Private three.", "Private four.")
+    resumed = start("resumed")
+    resumed.on_pre_compress(messages("Private one.", "Private two.", "Private three.", "Private four.", FACT))
+    assert await saved(bank, resumed) == [f"User: {FACT}"]
 
 
 def test_the_breaker_lets_one_call_try_after_two_minutes():
@@ -173,18 +183,6 @@ def test_the_breaker_lets_one_call_try_after_two_minutes():
         admitted.append(breaker.admits())
     breaker.succeeded()
     assert (admitted, breaker.admits()) == ([False, True, False, True], True)
-
-
-@hypothesis_settings(derandomize=True, deadline=None)
-@given(
-    st.lists(
-        st.sampled_from([OPEN, CLOSE, "</memory-context>", "<", "/", "keepwell-memory>", "a\n"]), min_size=1
-    )
-)
-def test_stored_text_cannot_leave_its_wrapper(parts):
-    block = fence(["".join(parts)])
-    assert block.count("<") == 2
-    assert unfenced(f"before {block}after") == "before after"
 
 
 def test_the_json_file_overrides_the_env_file_which_overrides_the_environment(tmp_path, monkeypatch):
@@ -213,7 +211,7 @@ def test_a_bad_setting_turns_memory_off_and_is_named(start, bad):
 
 def test_the_installed_plugin_needs_only_the_standard_library(tmp_path):
     install(tmp_path, url="http://127.0.0.1:8888", bank="work")
-    program = "import keepwell; print(keepwell.KeepwellProvider().name)"
+    program = "import keepwell.provider; print(keepwell.provider.KeepwellProvider().name)"
     assert (
         subprocess.check_output([sys.executable, "-S", "-c", program], cwd=tmp_path / "plugins").strip()
         == b"keepwell"

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from keepwell.agents import service
-from keepwell.agents.launch import launch_for
+from keepwell.agents.local_server import launch_for
 from keepwell.client.address import find_server
 from keepwell.settings import load_settings
 from tests.agents.desk import write

@@ -10,6 +10,7 @@ from mcp.client.stdio import stdio_client
 
 from keepwell.client.address import address_file, find_server
 from keepwell.settings import load_settings
+from tests.agents.desk import git
 from tests.harness import KEEPWELL, MODERN
 
 
@@ -76,3 +77,18 @@ def test_a_refusal_reaches_the_client_with_its_reason(desk):
     desk.patch.setenv("KEEPWELL_API_KEY", "kw_made_up")
     (answer,) = replies('{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}')
     assert "unknown or revoked" in answer["error"]["message"]
+
+
+@pytest.mark.parametrize("connected", ["claude-code", "zed"])
+async def test_the_global_entry_retains_into_the_projects_bank_in_its_worktree(desk, bank, connected):
+    personal = bank.beside(f"{bank.name}-personal")
+    desk.wire("claude-code", personal.name, everywhere=True)
+    desk.wire(connected, bank.name)
+    git(desk.project, "worktree", "add", "../beside")
+    entry = json.loads((desk.home / ".claude.json").read_text())["mcpServers"]["keepwell"]
+    for folder, note in ((desk.folder / "beside", "We chose SQLite."), (desk.home, "I am vegetarian.")):
+        program = StdioServerParameters(command=entry["command"], args=entry["args"], cwd=folder)
+        async with Client(stdio_client(program), mode=MODERN, validate_tool_results=False) as client:
+            await client.call_tool("retain", {"content": note})
+    assert [memory["text"] for memory in await bank.memories()] == ["We chose SQLite."]
+    assert [memory["text"] for memory in await personal.memories()] == ["I am vegetarian."]

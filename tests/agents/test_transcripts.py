@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepwell.agents.injection import as_data
+from keepwell.agents.hermes.plugin.injection import as_data
 from keepwell.agents.transcripts import Transcript, Turn, find_transcripts, read_turns
 from tests.agents.desk import write
 

@@ -2,12 +2,17 @@
 
 import inspect
 import json
+import subprocess
+import sys
+import tempfile
 
 import anthropic
 import openai
 import pytest
+from click.testing import CliRunner
 
 import keepwell
+from keepwell.cli import main
 from tests.agents.outage import no_settings, relay_to  # noqa: F401
 from tests.scripted_llm import Say, ScriptedLlm, Status, ToolCall
 
@@ -185,6 +190,47 @@ async def test_an_outage_does_not_fail_the_call_and_its_turn_is_saved_once_after
     assert llm.requests[0].user == QUESTION
     assert "without memory" in caplog.text
     assert await captured(bank) == [f"User: {QUESTION}", f"Assistant: {REPLY}"]
+
+
+async def test_a_turn_waits_masked_on_disk_and_is_sent_by_the_next_process(wrap, llm, bank, tmp_path):
+    program = """
+import os, sys, keepwell, openai
+llm = keepwell.wrap_openai(openai.OpenAI(base_url=sys.argv[1], api_key="x"), url=sys.argv[2], bank_id=sys.argv[3])
+llm.chat.completions.create(model="m", messages=[{"role": "user", "content": "Log in with password=hunter2x9"}])
+os._exit(0)
+"""
+    with relay_to(bank.server.url, "down") as relay:
+        subprocess.run([sys.executable, "-c", program, llm.url, relay.url, bank.name], check=True)
+        (waiting,) = tmp_path.rglob("*.json")
+        assert "hunter2x9" not in waiting.read_text() and waiting.stat().st_mode & 0o077 == 0
+        assert "1 capture" in CliRunner().invoke(main, ["capture", "status"]).output
+        relay.state = "up"
+        wrap(url=relay.url)
+        assert keepwell.flush(60, url=relay.url)
+    assert [text[:12] for text in await captured(bank)] == ["User: Log in", "Assistant: U"]
+
+
+async def test_turns_are_saved_where_the_data_folder_cannot_be_written(wrap, bank, tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("KEEPWELL_DATA_DIR", str(tmp_path / "file" / "data"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with relay_to(bank.server.url, "up") as relay:
+        ask(wrap(url=relay.url))
+        assert keepwell.flush(60, url=relay.url)
+    assert len(await captured(bank)) == 2
+
+
+async def test_a_pause_stops_saving_and_not_recall(wrap, llm, bank):
+    await bank.retain(FACT)
+    client = wrap()
+    CliRunner().invoke(main, ["capture", "pause"])
+    ask(client)
+    stream = ask(client, stream=True)
+    CliRunner().invoke(main, ["capture", "resume"])
+    list(stream)
+    ask(client, user("On the record."))
+    assert FACT in llm.requests[0].user
+    assert await captured(bank) == ["User: On the record.", f"Assistant: {REPLY}"]
 
 
 async def test_a_server_that_hangs_is_soon_left_alone(wrap, llm, bank):

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from keepwell.agents.git_history import new_commits
-from keepwell.agents.hooks.state import State
+from keepwell.agents.hermes.plugin.capture import Pauses
+from keepwell.agents.hermes.plugin.private_files import write_json
 from keepwell.agents.ingestion import Ingestion
-from keepwell.agents.private_files import write_json
 from keepwell.agents.repository import bank_for
 from keepwell.agents.transcripts import Transcript
 from keepwell.client.http import http_client
@@ -143,8 +143,8 @@ def test_what_was_said_while_capture_was_paused_is_not_ingested(tmp_path, start)
     path = tmp_path / "session.jsonl"
     path.write_text(claude_line(RULE))
     run = start()
-    run.hooks = State(tmp_path)
-    write_json(run.hooks.folder / "pauses.json", {"pauses": [(0, None)]})
+    run.pauses = Pauses(tmp_path)
+    write_json(tmp_path / "hooks" / "pauses.json", {"pauses": [(0, None)]})
     run.add_transcript(Transcript("claude-code", path, "session"))
     assert (run.read, run.kept) == (0, 0)
 

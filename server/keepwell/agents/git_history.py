@@ -1,18 +1,17 @@
 """A repository's commits, read without letting its configuration run a program."""
 
-import os
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from keepwell.agents.repository import git_environment
 from keepwell.exceptions import InvalidInput, Unavailable
 
 # `rev-list` starts no pager, diff driver or signature check. What is left is the fetch with which a partial
 # clone looks for a missing commit, through a transport that the repository chooses.
 _SEALED = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_TERMINAL_PROMPT": "0"}
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 _FIELDS = ("%H", "%an", "%ae", "%at", "%B")
 _NO_ANSWER = 1  # git's status for an unset option or an unborn branch
 
@@ -56,7 +55,7 @@ def _time(seconds: str) -> datetime:
 
 
 def _git(folder: Path, *arguments: str) -> str:
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS} | _SEALED
+    environment = git_environment() | _SEALED
     command = ["git", "--no-pager", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     try:
         done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)

@@ -10,8 +10,7 @@ from typing import Any
 import httpx2
 
 from keepwell.agents.git_history import Commit, new_commits
-from keepwell.agents.hooks.capture import mark_of
-from keepwell.agents.hooks.state import State, was_paused
+from keepwell.agents.hermes.plugin.capture import Pauses, mark_of, was_paused
 from keepwell.agents.transcripts import Transcript, Turn, read_turns
 from keepwell.client.http import bank_path, call
 from keepwell.text.clean import clean
@@ -33,7 +32,7 @@ class Ingestion:
     bank: str
     reread: bool = False
     since: datetime | None = None
-    hooks: State | None = None  # what was said while their capture was paused stays unread
+    pauses: Pauses | None = None  # What was said while capture was paused stays unread.
     read: int = 0  # commits or conversations
     kept: int = 0
     digest: str | None = None
@@ -73,13 +72,15 @@ class Ingestion:
         self.read += 1
 
     def _on_the_record(self, transcript: Transcript) -> list[Turn]:
-        pauses = self.hooks.pauses() if self.hooks else []
-        private = self.hooks.off_the_record(transcript.document_id) if self.hooks else []
+        pauses = self.pauses.periods() if self.pauses else []
+        private = self.pauses.private_turns(transcript.document_id) if self.pauses else []
         return [
             turn
             for turn in read_turns(transcript).turns
             if not (
-                was_paused(turn.said_at.timestamp(), pauses) if turn.said_at else mark_of(turn) in private
+                was_paused(turn.said_at.timestamp(), pauses)
+                if turn.said_at
+                else mark_of(turn.role, turn.text) in private
             )
         ]
 

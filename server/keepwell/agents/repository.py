@@ -18,7 +18,15 @@ _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 def bank_for(folder: Path) -> str:
     """Such as `billing-3f9a1c`: the same in every clone, worktree and subfolder of a repository."""
-    identity = _identity(folder.resolve(), _LOCAL_CLONES_FOLLOWED)
+    return _bank_named_after(_identity(folder.resolve(), _LOCAL_CLONES_FOLLOWED))
+
+
+def bank_without_remote(folder: Path) -> str:
+    """The bank that this repository was given before it had a remote."""
+    return _bank_named_after(_place(main_folder_of(folder) or folder.resolve()))
+
+
+def _bank_named_after(identity: str) -> str:
     name = re.sub(r"[^a-z0-9._]+", "-", identity.rpartition("/")[2].lower()).strip("-._")
     return f"{name[:60] or 'project'}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:6]}"
 
@@ -38,12 +46,15 @@ def main_folder_of(folder: Path) -> Path | None:
     return path.parent if path.name == ".git" else path
 
 
+def git_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+
+
 def git(folder: Path, *arguments: str) -> str | None:
     """What the command prints, or None if it fails or there is no git."""
-    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     try:
-        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+        done = subprocess.run(command, env=git_environment(), stdin=subprocess.DEVNULL, capture_output=True)
     except OSError:
         return None
     return os.fsdecode(done.stdout).rstrip("\r\n") if done.returncode == 0 else None
@@ -53,12 +64,17 @@ def _identity(folder: Path, hops: int) -> str:
     """`host/path` of the remote, or else where the repository is."""
     home = main_folder_of(folder) or folder
     url = _remote_url(folder)
-    if url and (remote := _REMOTE.fullmatch(url)):
+    remote = _REMOTE.fullmatch(url or "")
+    if remote:
         path = (remote["path"] or remote["ssh_path"] or "").strip("/").removesuffix(".git")
         return f"{remote['host'] or remote['ssh_host']}/{path}".lower()
     if url and hops:
         source = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
         return _identity((home / source).resolve(), hops - 1)
+    return _place(home)
+
+
+def _place(home: Path) -> str:
     return home.as_posix().removesuffix(".git").rstrip("/")
 
 

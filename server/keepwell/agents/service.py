@@ -9,10 +9,15 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from keepwell.agents import private_files
 from keepwell.agents.connect.places import xdg_config
-from keepwell.agents.launch import launch_for, saved_settings
-from keepwell.agents.local_server import START_SECONDS, STOP_SECONDS, stop_on_demand_server
+from keepwell.agents.hermes.plugin import private_files
+from keepwell.agents.local_server import (
+    START_SECONDS,
+    STOP_SECONDS,
+    launch_for,
+    saved_settings,
+    stop_on_demand_server,
+)
 from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict, InvalidInput, Unavailable
 from keepwell.settings import Settings
@@ -154,7 +159,8 @@ def install(manager: Manager, settings: Settings, env_file: Path | None) -> str:
     was_installed = manager.path.exists()
     if was_installed:
         manager.stop()
-    if not stop_on_demand_server(settings) and (url := find_server(settings)):
+    url = None if stop_on_demand_server(settings) else find_server(settings)
+    if url:
         raise Conflict(f"Keepwell is already serving this data at {url}. Stop that server first.")
     launch = launch_for(settings, env_file, _SETTINGS_NAME)
     launch.save()
@@ -176,10 +182,11 @@ def uninstall(manager: Manager) -> None:
 
 def _url_once_up(manager: Manager, settings: Settings) -> str:
     started = time.monotonic()
-    while (waited := time.monotonic() - started) < START_SECONDS:
-        if url := find_server(settings):
+    while time.monotonic() - started < START_SECONDS:
+        url = find_server(settings)
+        if url:
             return url
-        if waited > 1 and not manager.is_running():
+        if time.monotonic() - started > 1 and not manager.is_running():
             break
         time.sleep(0.2)
     raise Unavailable(f"The service is installed, but its server did not start. Its log: {manager.log}")
@@ -201,7 +208,8 @@ def _run(*command: str) -> subprocess.CompletedProcess[str]:
 
 
 def _must(*command: str) -> None:
-    if (done := _run(*command)).returncode:
+    done = _run(*command)
+    if done.returncode:
         raise Unavailable(
             f"`{' '.join(command)}` failed: {done.stderr.strip().rstrip('.') or done.returncode}. "
             "Without a service, agents start the server when they need it."

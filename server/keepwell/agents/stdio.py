@@ -1,24 +1,47 @@
-"""MCP over stdio, relayed message by message to the local server."""
+"""MCP over stdio, relayed message by message to the local server, and a test call through such a relay."""
 
 import json
+import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import httpx2
 
-from keepwell.agents.local_server import ensure_server
+from keepwell import __version__
+from keepwell.agents.hooks.connection import Connection, project_connection
+from keepwell.agents.local_server import START_SECONDS, ensure_server, settings_of
 from keepwell.client.http import http_client
-from keepwell.exceptions import KeepwellError
-from keepwell.settings import Settings
+from keepwell.exceptions import KeepwellError, Unavailable
+from keepwell.settings import PREFIX, Settings
+from keepwell.text.bank_names import check_bank_name
 
 # A server that a relay started leaves soon after the last relay, which keeps it awake until then.
 IDLE_SECONDS = 15
 KEEP_AWAKE_SECONDS = 5
 VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 PARSE_ERROR, INTERNAL_ERROR = -32700, -32603
+
+_CLIENT = {"name": "keepwell connect", "version": __version__}
+_GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": _CLIENT}
+_MESSAGES: tuple[dict[str, Any], ...] = (
+    {"id": 1, "method": "initialize", "params": _GREETING},
+    {"method": "notifications/initialized"},
+    {"id": 2, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "a test"}}},
+)
+
+
+def relay_for(settings: Settings, global_connection: Path | None) -> "Relay":
+    """A global connection gives way to that of the project in which the agent has started the relay."""
+    if global_connection and global_connection.is_file():
+        project = project_connection(Connection.load(global_connection), Path.cwd())
+        if project:
+            return Relay(settings_of(project), project.bank)
+    return Relay(settings, check_bank_name(settings.bank))
 
 
 class Relay:
@@ -100,3 +123,37 @@ def _part(message: dict[str, Any], name: str) -> dict[str, Any]:
     """Empty if it is malformed, which is for the server to say."""
     part = message.get(name)
     return part if isinstance(part, dict) else {}
+
+
+def try_recall(relay: list[str], folder: Path) -> None:
+    """Make a real call through the command that the agent will run, and without the shell's settings."""
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)}
+    lines = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in _MESSAGES)
+    try:
+        done = subprocess.run(
+            relay,
+            input=lines,
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=START_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise _failure(str(error)) from None
+    replies = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    fault = _fault(next((reply for reply in replies if reply.get("id") == 2), None), done.stderr)
+    if fault:
+        raise _failure(fault)
+
+
+def _fault(reply: dict[str, Any] | None, stderr: str) -> str | None:
+    if reply is None:
+        return "".join(stderr.strip().splitlines()[-1:]) or "There was no answer."
+    if "error" in reply:
+        return str(reply["error"]["message"])
+    return str(reply["result"]["content"][0]["text"]) if reply["result"].get("isError") else None
+
+
+def _failure(cause: str) -> Unavailable:
+    return Unavailable(f"The files were written, but a test call failed. {cause}")

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from keepwell.agents.injection import without_injected
+from keepwell.agents.hermes.plugin.injection import without_injected
 
 Product = Literal["claude-code", "cursor", "codex", "hermes"]
 Role = Literal["user", "assistant"]
@@ -147,7 +147,8 @@ def _read_lines(lines: Iterator[bytes], cursor: int, read: Callable[[Any], Turn 
         if record is None and not line.endswith(b"\n"):
             break
         cursor += len(line)
-        if record and (turn := read(record)):
+        turn = read(record) if record else None
+        if turn:
             turns.append(turn)
     return Reading(tuple(turns), cursor)
 
@@ -186,7 +187,8 @@ def _plain_turns(data: bytes) -> Iterator[Turn]:
     """Cursor's older form: blocks that start with a line `user:` or `assistant:`."""
     parts = [part.decode(errors="replace").replace("\r\n", "\n") for part in _PLAIN_TURN.split(data)]
     for label, text in zip(parts[1::2], parts[2::2], strict=True):
-        if turn := _turn("user" if label == "user" else "assistant", _PLAIN_ASIDE.sub("", text), None):
+        turn = _turn("user" if label == "user" else "assistant", _PLAIN_ASIDE.sub("", text), None)
+        if turn:
             yield turn
 
 
@@ -204,7 +206,8 @@ def _hermes_turns(rows: list[dict[str, Any]]) -> Iterator[tuple[int, Turn]]:
     for row in rows:
         time, undone = row["timestamp"], row.get("active") == 0 and not row.get("compacted")
         at_once, previous = time - previous < _AT_ONCE_SECONDS, time
-        if undone or not (turn := _turn(row["role"], _hermes_content(row["content"]), time)):
+        turn = _turn(row["role"], _hermes_content(row["content"]), time)
+        if undone or not turn:
             continue
         times = compacted.setdefault((turn.role, turn.text), set())
         if not (time in times or (times and at_once)):
@@ -252,15 +255,18 @@ def _text_of(block: object) -> str:
 
 
 def _without_machine_text(text: str) -> str:
-    text, position = without_injected(text), 0
-    if query := _USER_QUERY.search(text):
+    text = without_injected(text)
+    query = _USER_QUERY.search(text)
+    if query:
         text = query[1]
-    while opening := _MACHINE_TAG.search(text, position):
+    opening = _MACHINE_TAG.search(text)
+    while opening:
         _, closed, rest = text[opening.end() :].partition(f"</{opening[1]}>")
         if closed or not text[: opening.start()].strip():
             text, position = text[: opening.start()] + rest, opening.start()
         else:  # a sentence that only mentions the tag
             position = opening.end()
+        opening = _MACHINE_TAG.search(text, position)
     text = _CODEX_REQUEST.sub("", text.strip()).strip()
     return "" if text.startswith(_MACHINE_OPENINGS) else text
 

@@ -1,10 +1,16 @@
-"""Commands for what the hooks capture."""
+"""Commands for the capture of conversations."""
 
+from collections import Counter
 from datetime import UTC, datetime
 
 import click
 
-from keepwell.agents.hooks.state import State
+from keepwell.agents.connect import places
+from keepwell.agents.hermes import install as hermes
+from keepwell.agents.hermes.plugin.capture import Pauses
+from keepwell.agents.hermes.plugin.outbox import outboxes_in
+from keepwell.agents.hooks.connection import State
+from keepwell.agents.wrappers.memory import OUTBOXES
 from keepwell.cli.options import say, with_settings
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
@@ -12,22 +18,22 @@ from keepwell.text.plurals import count
 
 @click.group()
 def capture() -> None:
-    """Pause, resume or check the hooks' capture of conversations."""
+    """Pause, resume or check the capture of conversations by hooks, Hermes and wrappers."""
 
 
 @capture.command()
 @with_settings
 def pause(settings: Settings) -> None:
     """Leave out all that is said from now until `resume`. Recall goes on."""
-    State(settings.data_dir).pause()
-    say("Capture is paused. The hooks will not save what is said until `keepwell capture resume`.")
+    Pauses(settings.data_dir).pause()
+    say("Capture is paused. Nothing that is said will be saved until `keepwell capture resume`.")
 
 
 @capture.command()
 @with_settings
 def resume(settings: Settings) -> None:
     """Capture again, from now on."""
-    State(settings.data_dir).resume()
+    Pauses(settings.data_dir).resume()
     say("Capture is on.")
 
 
@@ -36,13 +42,16 @@ def resume(settings: Settings) -> None:
 def status(settings: Settings) -> None:
     """Say whether capture is on, and what is waiting for the server."""
     state = State(settings.data_dir)
-    if since := state.paused_since():
+    since = Pauses(settings.data_dir).paused_since()
+    if since:
         say(f"Capture has been paused since {datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M} UTC.")
     else:
         say("Capture is on.")
-    if waiting := state.waiting():
-        say(f"Waiting for the server: {count(len(waiting), 'capture')}, in {state.spool}.")
-    else:
+    outboxes = [*state.outboxes(), hermes.outbox(places.hermes()), *outboxes_in(settings.data_dir / OUTBOXES)]
+    waiting = Counter(outbox.folder for outbox in outboxes for _ in outbox.waiting())
+    for folder, number in waiting.items():
+        say(f"Waiting for the server: {count(number, 'capture')}, in {folder}.")
+    if not waiting:
         say("Nothing is waiting for the server.")
     for notice in state.notices().values():
         say(notice, fg="yellow")

@@ -9,14 +9,11 @@ import click
 
 from keepwell.agents.connect import changes, places
 from keepwell.agents.connect.catalog import AGENTS, READ_ONLY, Agent
-from keepwell.agents.connect.files import Draft
-from keepwell.agents.connect.plan import Choices, Plan, hook_file, project_at
-from keepwell.agents.connect.trial import try_recall
+from keepwell.agents.connect.ledger import Draft
+from keepwell.agents.connect.plan import Choices, Plan, open_ledger, project_at
 from keepwell.agents.hermes import install as hermes
-from keepwell.agents.hooks import spool
-from keepwell.agents.launch import connection_name
-from keepwell.agents.local_server import ensure_server
-from keepwell.agents.stdio import IDLE_SECONDS
+from keepwell.agents.local_server import connection_name, ensure_server
+from keepwell.agents.stdio import IDLE_SECONDS, try_recall
 from keepwell.cli.options import force_option, given_env_file, say, with_settings
 from keepwell.client.address import find_server
 from keepwell.exceptions import Forbidden, InvalidInput, NotFound, Unavailable
@@ -72,7 +69,7 @@ def connect(
     _describe(plans)
     _list_files(changes.connect(plans, url))
     for plan in {plan.bank: plan for plan in plans}.values():
-        try_recall(plan.relay)
+        try_recall(plan.relay, plan.folder or Path.home())
         say(f"Test call: recall answered from bank '{plan.bank}'.", fg="green")
     return _advise(plans, url)
 
@@ -89,7 +86,7 @@ def disconnect(names: tuple[str, ...], everywhere: bool, dry_run: bool, force: b
     folder = None if everywhere else project_at(Path.cwd())
     agents = AGENTS.values() if "all" in names else [AGENTS[name] for name in names]
     wanted = {connection_name(agent.name, folder if agent.has_projects else None) for agent in agents}
-    found = wanted & set(changes.open_ledger().connections)
+    found = wanted & set(open_ledger().connections)
     if not found:
         say("There is no such connection here. `keepwell connect` lists them all.")
     elif dry_run:
@@ -97,13 +94,15 @@ def disconnect(names: tuple[str, ...], everywhere: bool, dry_run: bool, force: b
             changes.drafts_to_disconnect(found), ["Would remove Hermes's plugin"] * ("hermes" in found)
         )
     else:
-        waiting = sum(spool.drain(hook_file(name)) for name in found)
+        waiting = changes.undelivered(found)
         if waiting and not force:
             raise Unavailable(
-                f"The server has not taken {count(waiting, 'capture')} yet, so nothing was disconnected. "
+                f"The server has not taken {count(len(waiting), 'capture')} yet, so nothing was disconnected. "
                 "Try again when it answers, or discard what is waiting with --force."
             )
         _list_files(changes.disconnect(found))
+        for path in waiting:
+            path.unlink(missing_ok=True)
         say("Disconnected. The memories are still in their bank.")
 
 
@@ -116,7 +115,7 @@ def _wanted(names: tuple[str, ...]) -> list[Agent]:
 
 def _approved(plans: list[Plan], approve: bool | None, ask: bool) -> list[Plan]:
     """Without an answer, each connection keeps what was chosen for it before."""
-    earlier = changes.open_ledger().connections
+    earlier = open_ledger().connections
     before = {plan.name: earlier.get(plan.name, {}).get("approve", False) for plan in plans}
     undecided = any(plan.agent.asks_first and not before[plan.name] for plan in plans)
     if approve is None and undecided and ask and sys.stdin.isatty():
@@ -142,11 +141,12 @@ def _has_hermes(plans: list[Plan]) -> bool:
 
 
 def _describe(plans: list[Plan]) -> None:
-    earlier = changes.open_ledger().connections
+    earlier = open_ledger().connections
     for plan in plans:
         link = f", which also reads '{plan.linked}'" if plan.linked else ""
         say(f"{plan.agent.title} in {plan.folder or 'every folder'}: bank '{plan.bank}'{link}", bold=True)
-        if (before := earlier.get(plan.name, {}).get("bank", plan.bank)) != plan.bank:
+        before = earlier.get(plan.name, {}).get("bank", plan.bank)
+        if before != plan.bank:
             say(f"  It was '{before}', whose memories `keepwell merge` can bring over.", fg="yellow")
         for path in plan.tracked:
             say(f"  Git tracks {path}, which gets paths of this machine. Do not commit those.", fg="yellow")
@@ -157,7 +157,8 @@ def _advise(plans: list[Plan], url: str) -> None:
         say(f"{plan.agent.title}: {plan.agent.advice}")
     if any(plan.agent.asks_first and not plan.choices.approve for plan in plans):
         say("To let the read-only tools run without asking, run this again with --approve.")
-    if (launch := plans[0].launch).saved is not None and launch.env_file:
+    launch = plans[0].launch
+    if launch.saved is not None and launch.env_file:
         say(f"Your KEEPWELL_ variables were saved for the agent in {launch.env_file.parent}.")
     if _has_hermes(plans) and not plans[0].choices.settings.url:
         fixed = url.endswith(f":{plans[0].choices.settings.port}")
@@ -166,7 +167,7 @@ def _advise(plans: list[Plan], url: str) -> None:
 
 
 def _list_connections() -> None:
-    connections = changes.open_ledger().connections.values()
+    connections = open_ledger().connections.values()
     for each in connections:
         say(f"{each['agent']:12} {each['bank']:28} {each['folder'] or 'every folder'}")
     if not connections:

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import click
 import httpx2
 
+from keepwell.agents.connect.plan import chosen_bank
 from keepwell.agents.repository import bank_for
 from keepwell.cli.ingest import named_bank, repository_bank_option
 from keepwell.cli.options import connected, json_option, say, say_json, with_settings
@@ -110,7 +111,7 @@ def _bank(http: httpx2.Client, settings: Settings) -> str:
     if named := named_bank(settings):
         return named
     try:
-        return str(call(http, "GET", bank_path(bank_for(Path.cwd())))["bank_id"])
+        return str(call(http, "GET", bank_path(chosen_bank(bank_for(Path.cwd()))))["bank_id"])
     except NotFound:
         return settings.bank
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from keepwell.agents.connect.changes import chosen_bank
-from keepwell.agents.hooks.state import State
+from keepwell.agents.connect.plan import chosen_bank
+from keepwell.agents.hermes.plugin.capture import Pauses
 from keepwell.agents.ingestion import Ingestion
 from keepwell.agents.repository import bank_for, root_of
 from keepwell.agents.transcripts import (
@@ -84,18 +84,19 @@ def transcripts(
     found = _given(paths, products) if paths else _installed(products)
     projects = _by_project(found, settings.bank) if everywhere else _of_this_project(found, bool(paths))
     runs: dict[str, Ingestion] = {}
-    hooks = State(settings.data_dir)
+    pauses = Pauses(settings.data_dir)
     with connected(settings) as http:
         for project, conversations in projects.items():
             bank = named_bank(settings) or chosen_bank(project)
-            run = runs[bank] = runs.get(bank) or Ingestion(http, bank, reread, start, hooks)
+            run = runs[bank] = runs.get(bank) or Ingestion(http, bank, reread, start, pauses)
             for transcript in conversations:
                 run.add_transcript(transcript)
     if found or as_json:
         _report(list(runs.values()), "conversation", as_json)
     else:
         say(f"Found no transcripts of {', '.join(products)}. Name their files or folder.")
-    if not as_json and (others := len(found) - sum(map(len, projects.values()))):
+    others = len(found) - sum(map(len, projects.values()))
+    if others and not as_json:
         say(f"Left out {count(others, 'conversation')} held outside this project; --all takes them too.")
 
 

@@ -2,18 +2,18 @@
 
 import asyncio
 import gc
+from pathlib import Path
 
 import click
 
 from keepwell.agents.local_server import announced
-from keepwell.agents.stdio import Relay
+from keepwell.agents.stdio import relay_for
 from keepwell.cli import logs
 from keepwell.cli.options import bank_option, say, with_settings
 from keepwell.cli.signals import until_signalled
 from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict
 from keepwell.settings import Settings
-from keepwell.text.bank_names import check_bank_name
 
 
 @click.command()
@@ -74,7 +74,12 @@ def _greet(settings: Settings, url: str) -> None:
 
 @click.command()
 @bank_option
+@click.option(
+    "--connection",
+    type=click.Path(path_type=Path),
+    help="A global connection's file. In a connected project, that project's bank is served instead.",
+)
 @with_settings
-def mcp(settings: Settings) -> None:
+def mcp(settings: Settings, connection: Path | None) -> None:
     """Serve one bank over stdio, through the local server, which is started if need be."""
-    Relay(settings, check_bank_name(settings.bank)).run()
+    relay_for(settings, connection).run()

@@ -49,7 +49,8 @@ def status(settings: Settings) -> None:
 @service.command()
 def stop() -> None:
     """Stop the service until the next login or `install`."""
-    if not (manager := services.manager()).path.exists():
+    manager = services.manager()
+    if not manager.path.exists():
         return say(NOT_INSTALLED)
     manager.stop()
     return say("Stopped, until the next login or `keepwell service install`.")
@@ -58,7 +59,8 @@ def stop() -> None:
 @service.command()
 def uninstall() -> None:
     """Stop and remove the service. The memories stay."""
-    if not (manager := services.manager()).path.exists():
+    manager = services.manager()
+    if not manager.path.exists():
         return say(NOT_INSTALLED)
     if not services.is_own_definition(manager.path):
         raise Conflict(f"Keepwell did not write {manager.path}, and leaves it alone. Remove it yourself.")

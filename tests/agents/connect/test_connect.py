@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from keepwell.agents.connect.catalog import AGENTS, READ_ONLY
-from keepwell.agents.connect.files import Draft
 from keepwell.agents.connect.formats.values import value_at
-from keepwell.agents.launch import launch_for
+from keepwell.agents.connect.ledger import Draft
+from keepwell.agents.local_server import launch_for
 from keepwell.agents.repository import bank_for
 from keepwell.settings import load_settings
 from keepwell.web.tools import INTENTS
@@ -196,3 +196,20 @@ def test_a_hermes_plugin_of_the_users_own_is_replaced_only_by_force(desk):
     assert "Would install" in desk.run("connect", "hermes", "--dry-run")
     desk.run("disconnect", "hermes")
     assert list(notes.parent.iterdir()) == [notes]
+
+
+def test_connecting_again_after_adding_a_remote_keeps_the_bank(desk):
+    git(desk.project, "remote", "remove", "origin")
+    bank = f"bank '{bank_for(desk.project)}'"
+    assert bank in desk.run("connect", "zed")
+    git(desk.project, "remote", "add", "origin", "git@example.com:acme/published.git")
+    assert desk.run("connect", "zed", "codex", "--dry-run").count(bank) == 2
+    desk.patch.chdir(repository(desk.folder / "clone", "https://example.com/acme/published"))
+    assert bank in desk.run("connect", "zed", "--dry-run")
+
+
+def test_a_chosen_bank_is_kept_until_the_folder_holds_another_repository(desk):
+    desk.wire("zed", "chosen")
+    assert "bank 'chosen'" in desk.run("connect", "zed", "--dry-run")
+    git(desk.project, "remote", "set-url", "origin", "git@example.com:another/client.git")
+    assert "bank 'client-" in desk.run("connect", "zed", "--dry-run")

@@ -1,14 +1,16 @@
 import json
+import os
 import shutil
 import socket
 
 import pytest
 
-from keepwell.agents.hooks import spool
-from keepwell.agents.injection import as_data
+from keepwell.agents.hermes.plugin.injection import as_data
+from keepwell.agents.local_server import connection_file, connection_name
 from keepwell.client.address import find_server
 from keepwell.settings import load_settings
 from tests.agents.desk import Chat, CursorChat, git, repository, write
+from tests.agents.outage import relay_to
 
 
 @pytest.fixture
@@ -106,12 +108,41 @@ async def test_a_conversation_larger_than_a_request_is_sent_in_parts(chat, bank)
     assert sum("Marker" in memory["text"] for memory in await bank.memories()) == 14
 
 
-def test_the_spool_drops_its_oldest_when_full_and_says_so(lone_desk):
-    state = lone_desk.state
-    paths = [write(state.spool / f"{number}.json", json.dumps("x" * 98)) for number in range(5)]
-    spool.trim(state, max_bytes=250)
-    assert state.waiting() == paths[3:]
-    assert "dropped 3 captures" in lone_desk.run("capture", "status")
+async def test_a_long_turn_keeps_its_middle(chat, bank):
+    lines = [f"Step {number} is done." for number in range(300)]
+    chat.say("user", (" " * 400 + "\n").join(lines))
+    chat.hook("SessionEnd")
+    words = " ".join(" ".join(memory["text"] for memory in await bank.memories()).split())
+    assert [line for line in lines if line not in words] == []
+
+
+def test_a_capture_that_waited_too_long_is_dropped_and_the_user_is_told(desk):
+    with relay_to(None, "down") as relay:
+        desk.patch.setenv("KEEPWELL_URL", relay.url)
+        desk.wire("claude-code", "work")
+        chat = Chat(desk)
+        chat.say("user", "Said long ago.")
+        chat.hook("Stop")
+        os.utime(*desk.state.waiting(), (0, 0))
+        chat.say("user", "Said today.")
+        chat.hook("Stop")
+    (waiting,) = desk.state.waiting()
+    assert "Said today." in waiting.read_text()
+    assert "dropped 1 capture" in desk.run("capture", "status")
+
+
+async def test_what_the_first_release_left_waiting_is_delivered(chat, bank):
+    file = connection_file(connection_name("claude-code", chat.desk.project))
+    released = json.loads(file.read_text())
+    del released["repository"]
+    file.write_text(json.dumps(released))
+    item = {"content": '[{"role": "user", "content": "We chose SQLite."}]', "document_id": "claude-code:old"}
+    request = {"items": [item], "origin": "captured", "operation_id": "capture-1"}
+    entry = {"connection": str(file), "bank": bank.name, "request": request}
+    write(chat.desk.data / "hooks/spool/1700000000000000000-capture-1.json", json.dumps(entry))
+    assert "1 capture" in chat.hook("SessionStart")["systemMessage"]
+    assert await stored(bank) == ["We chose SQLite."]
+    assert "Nothing is waiting" in chat.desk.run("capture", "status")
 
 
 def test_a_hook_starts_the_server_and_the_brief_follows(lone_desk):

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from keepwell.agents.connect import guidance, places
-from keepwell.agents.connect.files import Draft
-from keepwell.agents.connect.formats.lines import TEXT
+from keepwell.agents.connect.formats import TEXT
 from keepwell.agents.connect.formats.values import ABSENT, Keys, value_at
-from keepwell.agents.connect.ledger import Edit
+from keepwell.agents.connect.ledger import Draft, Edit
 from keepwell.agents.hooks.events import MOMENTS
 from keepwell.agents.repository import main_folder_of
 
@@ -144,7 +143,9 @@ class Agent:
     programs: tuple[str, ...]
     advice: str
     has_projects: bool = True
-    asks_first: bool = True  # before it runs a tool that only reads
+    asks_first: bool = True  # It asks the user before it runs a tool that only reads.
+    # It starts an MCP server for each session, in that session's folder. An editor may share one among windows.
+    starts_in_project: bool = False
 
     def is_installed(self) -> bool:
         in_editor = self.name == "cline" and places.cline_in_editors()
@@ -154,7 +155,15 @@ class Agent:
 AGENTS = {
     agent.name: agent
     for agent in (
-        Agent("claude-code", "Claude Code", _claude_code, places.claude, ("claude",), "Start a new session."),
+        Agent(
+            "claude-code",
+            "Claude Code",
+            _claude_code,
+            places.claude,
+            ("claude",),
+            "Start a new session.",
+            starts_in_project=True,
+        ),
         Agent(
             "cursor",
             "Cursor",
@@ -174,7 +183,13 @@ AGENTS = {
             asks_first=False,
         ),
         Agent(
-            "codex", "Codex", _codex, places.codex, ("codex",), "Start a new session, in a trusted project."
+            "codex",
+            "Codex",
+            _codex,
+            places.codex,
+            ("codex",),
+            "Start a new session, in a trusted project.",
+            starts_in_project=True,
         ),
         Agent(
             "vscode",
@@ -192,6 +207,7 @@ AGENTS = {
             places.opencode,
             ("opencode",),
             "Restart opencode.",
+            starts_in_project=True,
             asks_first=False,
         ),
         Agent("cline", "Cline", _cline, places.cline, ("cline",), "Start a new task.", has_projects=False),

@@ -7,27 +7,13 @@ from pathlib import Path
 from filelock import FileLock
 
 from keepwell.agents.connect import places
-from keepwell.agents.connect.files import Draft
-from keepwell.agents.connect.ledger import Ledger
-from keepwell.agents.connect.plan import Plan, hook_file
+from keepwell.agents.connect.ledger import Draft, Ledger
+from keepwell.agents.connect.plan import Plan, open_ledger
 from keepwell.agents.hermes import install as hermes
-from keepwell.agents.hooks.events import MOMENTS
-from keepwell.agents.launch import connections_folder, saved_settings
-from keepwell.agents.private_files import make_folder, write_json
-from keepwell.agents.repository import bank_for
+from keepwell.agents.hermes.plugin.private_files import make_folder, write_json
+from keepwell.agents.hooks import background
+from keepwell.agents.local_server import connection_file, connections_folder, saved_settings
 from keepwell.client.http import bank_path, call, http_client
-
-
-def open_ledger() -> Ledger:
-    return Ledger(connections_folder() / "ledger.json")
-
-
-def chosen_bank(repository: str) -> str:
-    """The bank that a repository is connected to. `repository` is the name that its bank has by default."""
-    projects = (each for each in open_ledger().connections.values() if each["folder"])
-    return next(
-        (each["bank"] for each in projects if bank_for(Path(each["folder"])) == repository), repository
-    )
 
 
 def drafts_to_connect(plans: Sequence[Plan]) -> list[Draft]:
@@ -45,16 +31,17 @@ def connect(plans: Sequence[Plan], url: str) -> list[Draft]:
         for plan in plans:
             saved_settings(plan.name).unlink(missing_ok=True)
             plan.launch.save()
-            if plan.agent.name in MOMENTS:
-                write_json(hook_file(plan.name), plan.connection._asdict())
+            write_json(connection_file(plan.name), plan.connection._asdict())
             if plan.agent.name == "hermes":
-                hermes.install(places.hermes(), url=url, bank=plan.bank)
+                hermes.install(
+                    places.hermes(), url=url, bank=plan.bank, data_dir=plan.choices.settings.data_dir
+                )
         return ledger.pending()
 
 
 def disconnect(names: set[str]) -> list[Draft]:
     with _locked() as ledger:
-        homes = [Path(home) for name in names if (home := ledger.connections[name].get("plugin"))]
+        homes = _hermes_homes(ledger, names)
         _without(ledger, names)
         for home in homes:
             hermes.uninstall(home)
@@ -62,9 +49,22 @@ def disconnect(names: set[str]) -> list[Draft]:
                 (home / "plugins").rmdir()
         ledger.save()
         for name in names:
-            hook_file(name).unlink(missing_ok=True)
+            connection_file(name).unlink(missing_ok=True)
             saved_settings(name).unlink(missing_ok=True)
         return ledger.pending()
+
+
+def undelivered(names: set[str]) -> list[Path]:
+    """Deliver what these connections have captured, where that is possible. Gives what still waits."""
+    waiting = [path for name in names for path in background.undelivered(connection_file(name))]
+    return waiting + [
+        path for home in _hermes_homes(open_ledger(), names) for path in hermes.undelivered(home)
+    ]
+
+
+def _hermes_homes(ledger: Ledger, names: set[str]) -> list[Path]:
+    homes = (ledger.connections[name].get("plugin") for name in names)
+    return [Path(home) for home in homes if home]
 
 
 def link(plan: Plan, url: str) -> None:
@@ -86,6 +86,7 @@ def _with(ledger: Ledger, plans: Sequence[Plan]) -> Ledger:
             "agent": plan.agent.name,
             "folder": str(plan.folder) if plan.folder else None,
             "bank": plan.bank,
+            "repository": plan.connection.repository,
             "approve": plan.choices.approve,
             "plugin": str(places.hermes()) if plan.agent.name == "hermes" else None,
         }

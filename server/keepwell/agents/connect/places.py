@@ -45,7 +45,8 @@ def cline() -> Path:
 
 def cline_in_editors() -> list[Path]:
     """Where Cline's extension has kept its own settings."""
-    return [folder for name in _CLINE_EDITORS if (folder := _application(name) / _CLINE_EXTENSION).is_dir()]
+    folders = (_application(name) / _CLINE_EXTENSION for name in _CLINE_EDITORS)
+    return [folder for folder in folders if folder.is_dir()]
 
 
 def zed() -> Path:

@@ -11,10 +11,17 @@ from functools import cached_property
 from pathlib import Path
 
 from keepwell.agents.connect.catalog import Agent, Wiring
-from keepwell.agents.connect.ledger import Edit
+from keepwell.agents.connect.ledger import Edit, Ledger
 from keepwell.agents.hooks.connection import Connection
-from keepwell.agents.launch import PYTHON, Launch, connection_name, connections_folder, launch_for
-from keepwell.agents.repository import bank_for, git, root_of
+from keepwell.agents.local_server import (
+    PYTHON,
+    Launch,
+    connection_file,
+    connection_name,
+    connections_folder,
+    launch_for,
+)
+from keepwell.agents.repository import bank_for, bank_without_remote, git, root_of
 from keepwell.client.address import address_file
 from keepwell.exceptions import InvalidInput
 from keepwell.settings import Settings
@@ -42,10 +49,6 @@ def project_at(folder: Path) -> Path | None:
     return None if home.is_relative_to(project) else project
 
 
-def hook_file(name: str) -> Path:
-    return connections_folder() / f"{name}.json"
-
-
 @dataclass(frozen=True)
 class Plan:
     agent: Agent
@@ -61,9 +64,7 @@ class Plan:
 
     @cached_property
     def bank(self) -> str:
-        return check_bank_name(
-            self.choices.bank or (bank_for(self.folder) if self.folder else self._personal)
-        )
+        return check_bank_name(self.choices.bank or self._usual_bank())
 
     @property
     def linked(self) -> str | None:
@@ -77,11 +78,13 @@ class Plan:
 
     @property
     def relay(self) -> list[str]:
-        return self.launch.command("mcp", "--bank", self.bank)
+        follows_project = self.folder is None and self.agent.starts_in_project
+        connection = ["--connection", str(connection_file(self.name))] if follows_project else []
+        return self.launch.command("mcp", "--bank", self.bank, *connection)
 
     @cached_property
     def edits(self) -> list[Edit]:
-        hook = _for_shell([*PYTHON, "-m", "keepwell.agents.hooks", str(hook_file(self.name))])
+        hook = _for_shell([*PYTHON, "-m", "keepwell.agents.hooks", str(connection_file(self.name))])
         key, approve = self.choices.settings.key, self.choices.approve
         edits = list(self.agent.edits(Wiring(self.folder, self.linked, self.relay, hook, key, approve)))
         return edits + list(self._exclusions(edits))
@@ -96,7 +99,7 @@ class Plan:
     def connection(self) -> Connection:
         settings, env_file = self.choices.settings, self.launch.env_file
         return Connection(
-            path=str(hook_file(self.name)),
+            path=str(connection_file(self.name)),
             agent=self.agent.name,
             bank=self.bank,
             folder=str(self.folder) if self.folder else None,
@@ -115,13 +118,30 @@ class Plan:
             return check_bank_name(self.choices.personal or PERSONAL)
         return f"{PERSONAL}-{re.sub(r'[^A-Za-z0-9._@-]', '-', getpass.getuser())}"
 
+    def _usual_bank(self) -> str:
+        """Connecting again keeps the bank, unless the folder now holds another repository."""
+        if not self.folder:
+            return self._personal
+        repository = bank_for(self.folder)
+        connections = open_ledger().connections
+        earlier = connections.get(self.name)
+        if earlier and earlier.get("repository") in (None, repository, bank_without_remote(self.folder)):
+            return str(earlier["bank"])
+        # The repository may have been connected elsewhere before it had a remote.
+        for other in connections.values():
+            folder = other["folder"] and Path(other["folder"])
+            if folder and other["bank"] == bank_without_remote(folder) and bank_for(folder) == repository:
+                return str(other["bank"])
+        return repository
+
     def _in_project(self, edits: list[Edit]) -> list[Path]:
         paths = dict.fromkeys(edit.path for edit in edits)
         return [path for path in paths if self.folder and path.is_relative_to(self.folder)]
 
     def _exclusions(self, edits: list[Edit]) -> Iterator[Edit]:
         """Keeps what is written into a repository out of its commits."""
-        if not (folder := self.folder):
+        folder = self.folder
+        if not folder:
             return
         exclude = root_of(folder) == folder and git(folder, "rev-parse", "--git-path", "info/exclude")
         for path in self._in_project(edits):
@@ -140,3 +160,15 @@ def _for_shell(command: list[str]) -> str:
     if sys.platform == "win32":  # forward slashes pass through cmd, PowerShell and bash alike
         return subprocess.list2cmdline([word.replace("\\", "/") for word in command])
     return shlex.join(command)
+
+
+def open_ledger() -> Ledger:
+    return Ledger(connections_folder() / "ledger.json")
+
+
+def chosen_bank(repository: str) -> str:
+    """The bank that a repository is connected to. `repository` is the name that its bank has by default."""
+    projects = (each for each in open_ledger().connections.values() if each["folder"])
+    return next(
+        (each["bank"] for each in projects if bank_for(Path(each["folder"])) == repository), repository
+    )

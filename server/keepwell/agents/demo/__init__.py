@@ -38,11 +38,11 @@ def tell_story(http: httpx2.Client, bank: str) -> dict[str, Any]:
         call(http, "POST", bank_path(bank, "/memories"), json={"items": items})
         if place == 0:
             call(http, "PUT", bank_path(bank), json=questions)
-        _settled(http, bank)
+        _stats_once_idle(http, bank)
     commits = list(map(_dated, STORY["commits"]))
     call(http, "POST", bank_path(bank, "/ingest"), json={"source": "git", "commits": commits})
     call(http, "POST", bank_path(bank, "/maintain"))
-    return _settled(http, bank)
+    return _stats_once_idle(http, bank)
 
 
 def _dated(entry: dict[str, Any]) -> dict[str, Any]:
@@ -51,9 +51,12 @@ def _dated(entry: dict[str, Any]) -> dict[str, Any]:
     return entry | {"timestamp": said_at.isoformat()}
 
 
-def _settled(http: httpx2.Client, bank: str) -> dict[str, Any]:
+def _stats_once_idle(http: httpx2.Client, bank: str) -> dict[str, Any]:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while (stats := call(http, "GET", bank_path(bank, "/stats")))["pending_operations"]:
+    while True:
+        stats = call(http, "GET", bank_path(bank, "/stats"))
+        if not stats["pending_operations"]:
+            break
         if time.monotonic() > deadline:
             raise Unavailable(
                 "The server's background work is not moving. Run `keepwell doctor`, then `keepwell demo --reset`."

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from keepwell.agents.hermes.plugin import settings
+from keepwell.agents.hermes.plugin.outbox import Outbox
+from keepwell.agents.hermes.plugin.rest import CallFailed, Server
 from keepwell.exceptions import Conflict, InvalidInput
 from keepwell.text.bank_names import check_bank_name
 
@@ -24,9 +26,11 @@ def protect(hermes_home: Path) -> None:
         raise Conflict(f"{foreign[0]} is not part of Keepwell's plugin. Move it, or replace it with --force.")
 
 
-def install(hermes_home: Path, *, url: str, bank: str) -> list[Path]:
-    """Copy the plugin, and set `url` and `bank` among its settings. Gives the files written."""
+def install(hermes_home: Path, *, url: str, bank: str, data_dir: Path | None = None) -> list[Path]:
+    """Copy the plugin, and add these to its settings. Gives the files written."""
     values = _saved(hermes_home) | {"url": url.rstrip("/"), "bank": check_bank_name(bank)}
+    if data_dir:
+        values["data_dir"] = str(data_dir)
     folder = _folder(hermes_home)
     folder.mkdir(parents=True, exist_ok=True)
     sources = sorted([*SOURCE.glob("*.py"), SOURCE / "plugin.yaml"])
@@ -43,14 +47,28 @@ def uninstall(hermes_home: Path) -> list[Path]:
     for path in changed:
         path.unlink()
     shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+    shutil.rmtree(outbox(hermes_home).folder, ignore_errors=True)
     with suppress(OSError):  # it stays if the user keeps files there
         folder.rmdir()
-    kept = {name: value for name, value in saved.items() if name not in ("url", "bank")}
+    kept = {name: value for name, value in saved.items() if name not in ("url", "bank", "data_dir")}
     if kept != saved:
         changed.append(settings.save(hermes_home, kept))
         if not kept:
             changed[-1].unlink()
     return changed
+
+
+def undelivered(hermes_home: Path) -> list[Path]:
+    """Deliver what the plugin has left waiting, if its server can be reached. Gives what still waits."""
+    with suppress(settings.BadSetting, CallFailed):
+        chosen = settings.load(hermes_home)
+        server = Server(chosen.url, chosen.api_key, use_proxy=True)
+        outbox(hermes_home).deliver(server, on_refusal=lambda _: None)
+    return outbox(hermes_home).waiting()
+
+
+def outbox(hermes_home: Path) -> Outbox:
+    return Outbox(hermes_home / settings.OUTBOX)
 
 
 def _is_shipped(path: Path) -> bool:

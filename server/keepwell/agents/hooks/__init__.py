@@ -1,4 +1,5 @@
 """Hooks for Claude Code and Cursor.
 
-The agent waits for a hook, so all that `__main__` imports is light. The rest is left to the courier.
+The agent waits for a hook, so all that `__main__` imports is light. Slow work is left to `background`,
+which runs in a process of its own.
 """

@@ -5,9 +5,8 @@ import os
 import sys
 from pathlib import Path
 
-from keepwell.agents.hooks.connection import Connection
+from keepwell.agents.hooks.connection import Connection, acting_connection
 from keepwell.agents.hooks.events import read_event, reply_to
-from keepwell.agents.hooks.projects import acting_connection
 from keepwell.agents.hooks.respond import respond
 
 

@@ -1,21 +1,23 @@
 """What a hook does at each moment of a conversation."""
 
+import json
 import os
 import sys
 from pathlib import Path
 
+from keepwell.agents.hermes.plugin.capture import Pauses
+from keepwell.agents.hermes.plugin.injection import as_data
+from keepwell.agents.hermes.plugin.private_files import read_json, write_json
+from keepwell.agents.hermes.plugin.rest import CallFailed, TimedOut
 from keepwell.agents.hooks import memories
-from keepwell.agents.hooks.connection import Connection
+from keepwell.agents.hooks.connection import Connection, State
 from keepwell.agents.hooks.events import Event
-from keepwell.agents.hooks.state import State
-from keepwell.agents.hooks.wire import Down, Server
-from keepwell.agents.injection import as_data
-from keepwell.agents.private_files import read_json, write_json
-from keepwell.exceptions import KeepwellError
+from keepwell.agents.hooks.memories import Bank
 from keepwell.text.plurals import count
 from keepwell.text.tokens import estimate_tokens
 
-COURIER = "keepwell.agents.hooks.courier"
+BACKGROUND = "keepwell.agents.hooks.background"
+NOT_FOUND = 404  # Another program has taken the local port.
 PAUSED = "Capture is paused until `keepwell capture resume`."
 
 
@@ -36,6 +38,7 @@ class _Conversation:
     def __init__(self, connection: Connection, event: Event) -> None:
         self._connection, self._event = connection, event
         self._state = State(Path(connection.data_dir))
+        self._pauses = Pauses(Path(connection.data_dir))
         self._file = self._state.file_of(connection.agent, event.conversation, "given")
         saved = read_json(self._file)
         self._is_new = not saved
@@ -43,7 +46,7 @@ class _Conversation:
         self._spent: int = saved.get("spent", 0)
         self._briefed: bool = saved.get("briefed", False)
         self._warned: bool = saved.get("warned", False)
-        self._private: bool = saved.get("private", False)  # a prompt came during a pause
+        self._private: bool = saved.get("private", False)  # A prompt came during a pause.
         self._first_byte: int = saved.get("first_byte", 0)
 
     def save(self) -> None:
@@ -60,83 +63,88 @@ class _Conversation:
     def start(self) -> tuple[str, list[str]]:
         transcript = Path(self._event.transcript)
         if self._event.resumed and self._is_new and transcript.is_file():
-            self._first_byte = transcript.stat().st_size  # a copy of another conversation
+            self._first_byte = transcript.stat().st_size  # This is a copy of another conversation.
         self._briefed = self._briefed and self._event.resumed
         notices, waiting = self._state.take_notices(), len(self._state.waiting())
         if waiting:
             notices.append(f"Holding {count(waiting, 'capture')} on disk until the server takes delivery.")
-        if self._state.paused_since():
+        if self._pauses.is_paused():
             notices.append(PAUSED)
         try:
-            memory = self._brief(Server(self._connection))
-        except KeepwellError as error:
+            memory = self._brief(Bank(self._connection))
+        except CallFailed as error:
             self._warned = True
             return "", [*notices, self._trouble(error)]
         if waiting:
-            self._send_courier()
+            self._start_background()
         return memory, notices
 
     def prompt(self) -> tuple[str, list[str]]:
-        self._private |= self._state.paused_since() is not None
+        self._private |= self._pauses.is_paused()
         brief = ""
         try:
-            server = Server(self._connection)
-            brief = self._brief(server)
-            return "\n".join([brief, *self._recall(server)]).strip(), []
-        except KeepwellError as error:
-            notice, warned, self._warned = self._trouble(error), self._warned, True
-            return brief, [] if warned else [notice]
+            bank = Bank(self._connection)
+            brief = self._brief(bank)
+            return "\n".join([brief, *self._recall(bank)]).strip(), []
+        except CallFailed as error:
+            notice = self._trouble(error)
+            notices = [] if self._warned else [notice]
+            self._warned = True
+            return brief, notices
 
     def capture(self) -> tuple[str, list[str]]:
-        private = self._private or self._state.paused_since() is not None
-        self._send_courier(
-            self._event.conversation, self._event.transcript, str(self._first_byte), "private" * private
-        )
+        transcript = self._event.transcript
+        order = {
+            "conversation": self._event.conversation,
+            "transcript": transcript and str(Path(transcript).expanduser().absolute()),
+            "first_byte": self._first_byte,
+            "private": self._private or self._pauses.is_paused(),
+        }
+        self._start_background(json.dumps(order))
         if self._event.moment == "compact":
             self._briefed = False
         else:
             self._private = False
         return "", []
 
-    def _brief(self, server: Server) -> str:
+    def _brief(self, bank: Bank) -> str:
         if self._briefed:
             return ""
-        text = memories.brief(server, self._given)
+        text = memories.brief_text(bank.brief(), self._given)
         self._briefed = True
         return text
 
-    def _recall(self, server: Server) -> list[str]:
+    def _recall(self, bank: Bank) -> list[str]:
+        room = memories.CONVERSATION_TOKENS - self._spent
+        if room <= 0:
+            return []
         document = f"{self._connection.agent}:{self._event.conversation}"
-        lines = memories.recalled(server, self._event.prompt, document, self._given, self._spent)
+        lines = memories.chosen_lines(bank.recall(self._event.prompt), document, self._given, room)
         self._spent += sum(map(estimate_tokens, lines))
         return lines
 
-    def _trouble(self, error: KeepwellError) -> str:
-        if isinstance(error, Down) and not self._connection.url:
-            self._send_courier()
+    def _trouble(self, error: CallFailed) -> str:
+        if isinstance(error, TimedOut):
+            cause = f"its server did not answer in {memories.PATIENCE_SECONDS} s"
+        elif not self._connection.url and error.status in (None, NOT_FOUND):
+            self._start_background()
             return "The server is being started; memory follows with a later prompt."
-        return f"No memory for now, as {error}. `keepwell doctor` checks it."
+        elif error.status:
+            cause = f"its server answered {error.status}: {error}".rstrip(". ")
+        else:
+            cause = f"no server answered at {self._connection.url}"
+        return f"No memory for now, as {cause}. `keepwell doctor` checks it."
 
-    def _send_courier(self, *order: str) -> None:
-        """It outlives the hook, and holds none of the pipes that the agent waits on."""
-        command = [
-            sys.executable,
-            "-E",
-            "-P",
-            "-m",
-            COURIER,
-            self._connection.path,
-            self._connection.agent,
-            *order,
-        ]
+    def _start_background(self, *order: str) -> None:
+        """The process outlives the hook, and holds none of the pipes that the agent waits on."""
+        command = [sys.executable, "-E", "-P", "-m", BACKGROUND]
+        command += [self._connection.path, self._connection.agent, *order]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("KEEPWELL_")}
         if sys.platform == "win32":
-            import subprocess  # slow, and other systems do without it
+            import subprocess  # It is slow to import, and other systems do without it.
 
-            quiet, flags = (
-                subprocess.DEVNULL,
-                subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP,
-            )
+            quiet = subprocess.DEVNULL
+            flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
             subprocess.Popen(
                 command, env=environment, stdin=quiet, stdout=quiet, stderr=quiet, creationflags=flags
             )

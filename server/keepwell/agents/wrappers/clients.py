@@ -11,10 +11,9 @@ from typing import Any, TypeVar, Unpack, cast
 
 from keepwell.agents.wrappers import dialects
 from keepwell.agents.wrappers.dialects import Dialect
-from keepwell.agents.wrappers.exchange import Exchange
-from keepwell.agents.wrappers.link import Link, link_to
+from keepwell.agents.wrappers.exchange import Exchange, observed
+from keepwell.agents.wrappers.memory import Memory, memory_at
 from keepwell.agents.wrappers.options import MemoryOptions, Options
-from keepwell.agents.wrappers.replies import observed
 from keepwell.client.address import address_of
 from keepwell.exceptions import InvalidInput
 
@@ -41,20 +40,21 @@ def wrap_anthropic(
 
 
 def _wrap(client: C, resources: Resources, url: str | None, key: str | None, options: MemoryOptions) -> C:
-    if dialects.field(client, *(first := next(iter(resources))), "create") is None:
+    first = next(iter(resources))
+    if dialects.field(client, *first, "create") is None:
         raise InvalidInput(
             f"{type(client).__name__} has no `{'.'.join(first)}.create`. Use its own SDK's wrapper."
         )
     address = address_of(url, key)
     chosen = Options(bank_id=address.default_bank).updated(options)
-    wrapping = _Wrapping(resources, link_to(address.url, address.key), chosen)
+    wrapping = _Wrapping(resources, memory_at(address), chosen)
     return cast(C, wrapping.around(getattr(client, "_keepwell_original", client)))
 
 
 @dataclass(frozen=True)
 class _Wrapping:
     resources: Resources
-    link: Link
+    memory: Memory
     options: Options
     salt: str = field(default_factory=secrets.token_hex)  # keeps apart conversations that start alike
 
@@ -65,7 +65,8 @@ class _Wrapping:
         runners = _ASYNC if inspect.iscoroutinefunction(client.close) else _SYNC
         for path, dialect in self.resources.items():
             for name, run in runners.items():
-                if method := dialects.field(client, *path, name):
+                method = dialects.field(client, *path, name)
+                if method:
                     setattr(dialects.field(wrapped, *path), name, self._through_memory(method, dialect, run))
         return wrapped
 
@@ -74,7 +75,7 @@ class _Wrapping:
         def call(**arguments: Any) -> Any:
             """The options are read now, though an async call may be awaited elsewhere."""
             options = self.options.for_call(arguments)
-            return run(method, Exchange(self.link, options, dialect, arguments, self.salt))
+            return run(method, Exchange(self.memory, options, dialect, arguments, self.salt))
 
         return call
 

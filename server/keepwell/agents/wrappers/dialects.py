@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from keepwell.agents.hermes.plugin.turns import text_of
+from keepwell.agents.hermes.plugin.capture import text_of
 
 
 @dataclass(frozen=True)

@@ -1,29 +1,37 @@
-"""One call to an LLM: memory goes into its request, and what was said comes out of it."""
+"""One call to an LLM: memory goes into its request, and what was said comes out of its reply."""
 
 import hashlib
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from contextlib import aclosing, suppress
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
-from keepwell.agents.hermes.plugin.connection import CallFailed, log
-from keepwell.agents.hermes.plugin.fence import fence, lines_of
-from keepwell.agents.hermes.plugin.prefetch import SPARE_RESULTS, TOKENS_ASKED, query_of
-from keepwell.agents.hermes.plugin.turns import Said, Turn, save, text_of
+from keepwell.agents.hermes.plugin.capture import text_of
+from keepwell.agents.hermes.plugin.injection import SPARE_RESULTS, TOKENS_ASKED, block_of, lines_of, query_of
+from keepwell.agents.hermes.plugin.link import log
+from keepwell.agents.hermes.plugin.rest import CallFailed
 from keepwell.agents.wrappers.dialects import Dialect, field
-from keepwell.agents.wrappers.link import Link
+from keepwell.agents.wrappers.memory import Memory
 from keepwell.agents.wrappers.options import Options
 
-REFLECT_SECONDS = 30  # the server gives up on its own LLM at 25
-CATCH_UP_SECONDS = 2  # for the call before to be saved, so that this one can recall it
+RECALL_SECONDS = 5
+REFLECT_SECONDS = 30  # The server gives up on its own LLM at 25.
+CATCH_UP_SECONDS = 2  # A call waits this long for the one before to be saved, so that it can recall it.
+
+
+class Said(NamedTuple):
+    role: str
+    text: str
 
 
 class Exchange:
     def __init__(
-        self, link: Link, options: Options, dialect: Dialect, arguments: dict[str, Any], salt: str
+        self, memory: Memory, options: Options, dialect: Dialect, arguments: dict[str, Any], salt: str
     ) -> None:
         self.dialect = dialect
-        self._link = link
+        self._memory = memory
+        self._link = memory.link
+        self._began_in_pause = memory.is_paused()
         self._options = options
         self._salt = salt
         self._messages = _listed(arguments.get(dialect.messages))
@@ -35,7 +43,8 @@ class Exchange:
 
     def arguments(self) -> dict[str, Any]:
         """The call's arguments, with memory added to the last thing that the user said."""
-        if not self._prompts or not (block := self._memory(self._said[self._prompts[-1]].text)):
+        block = self._block(self._said[self._prompts[-1]].text) if self._prompts else ""
+        if not block:
             return self._arguments
         messages, at = list(self._messages), self._prompts[-1]
         content = field(messages[at], "content")
@@ -49,9 +58,9 @@ class Exchange:
     def save(self, *, prompt: bool, reply: str = "") -> None:
         options = self._options
         said = [*(self._new_prompts() if prompt else ()), Said("assistant", reply)]
-        if options.retain and any(each.text for each in said):
-            turn = Turn(options.bank_id, options.document_id or self._document(), said, options.tags)
-            self._link.outbox.put(partial(save, self._link.connection, turn))
+        is_private = self._began_in_pause or self._memory.is_paused()
+        if options.retain and not is_private:
+            self._memory.save(options.bank_id, options.document_id or self._document(), said, options.tags)
 
     def _new_prompts(self) -> list[Said]:
         """What the user said since the model last spoke. A last message of the model's is a prefill."""
@@ -64,13 +73,13 @@ class Exchange:
         opening = self._said[self._prompts[0]].text if self._prompts else ""
         return "chat:" + hashlib.sha256((self._salt + opening).encode(errors="replace")).hexdigest()[:16]
 
-    def _memory(self, prompt: str) -> str:
+    def _block(self, prompt: str) -> str:
         if self._options.mode == "off":
             return ""
         if not self._link.breaker.failing:
-            self._link.outbox.flush(min(CATCH_UP_SECONDS, self._options.timeout or CATCH_UP_SECONDS))
+            self._link.flush(min(CATCH_UP_SECONDS, self._options.timeout or CATCH_UP_SECONDS))
         try:
-            return fence(
+            return block_of(
                 self._recalled(prompt) if self._options.mode == "recall" else self._reflected(prompt)
             )
         except CallFailed as error:
@@ -81,7 +90,9 @@ class Exchange:
         options = self._options
         size = {"limit": options.limit + SPARE_RESULTS, "max_tokens": TOKENS_ASKED}
         body = {**query_of(prompt), **size, "types": options.types}
-        results = self._ask("memories", "recall", body=body, timeout=options.timeout).get("results", ())
+        results = self._ask("memories", "recall", body=body, timeout=options.timeout or RECALL_SECONDS).get(
+            "results", ()
+        )
         new = [r for r in results if r["score"] >= options.threshold and not self._in_view(r["text"])]
         return lines_of(new, options.limit, options.max_tokens)
 
@@ -95,14 +106,65 @@ class Exchange:
         answer = self._ask("reflect", body=body, timeout=self._options.timeout or REFLECT_SECONDS)
         return [answer["text"]] if field(answer, "based_on", "memories") else []
 
-    def _ask(self, *path: str, body: dict[str, Any], timeout: float | None) -> dict[str, Any]:
+    def _ask(self, *path: str, body: dict[str, Any], timeout: float) -> dict[str, Any]:
         shared = self._options.model_dump(include={"budget", "max_tokens", "tags", "tags_match"})
-        return self._link.connection.call(
-            "POST", self._options.bank_id, *path, body=shared | body, timeout=timeout
-        )
+        return self._link.call("POST", self._options.bank_id, *path, body=shared | body, timeout=timeout)
 
 
 def _listed(messages: Any) -> list[Any]:
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
     return list(messages) if isinstance(messages, Iterable) else []
+
+
+def observed(exchange: Exchange, result: Any) -> Any:
+    # Every stream of both SDKs draws on `_iterator`, whichever way it is read.
+    events = getattr(result, "_iterator", None)
+    if events is not None:
+        exchange.save(prompt=True)
+        reply = _StreamedReply(exchange)
+        result._iterator = (
+            reply.over_async(events) if isinstance(events, AsyncIterator) else reply.over(events)
+        )
+    else:
+        exchange.save(prompt=True, reply=exchange.dialect.reply(_parsed(result)))
+    return result
+
+
+def _parsed(result: Any) -> Any:
+    """A raw response is looked into only if the SDK has already read it."""
+    response = getattr(result, "http_response", None)
+    if response is not None and response.is_closed:
+        with suppress(ValueError):
+            return response.json()
+    return result
+
+
+class _StreamedReply:
+    """Saves a streamed reply once it is whole. One that fails or is abandoned midway is not saved."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._words: list[str] = []
+
+    def over(self, events: Iterator[Any]) -> Iterator[Any]:
+        yield from map(self._hear, events)
+        self._finish()
+
+    async def over_async(self, events: Any) -> AsyncGenerator[Any, None]:
+        async with aclosing(events):
+            async for event in events:
+                yield self._hear(event)
+        self._finish()
+
+    def _hear(self, event: Any) -> Any:
+        words = self._exchange.dialect.delta(event)
+        if isinstance(words, str):
+            self._words.append(words)
+        if self._exchange.dialect.ends(event):
+            self._finish()  # A reader may stop at this event.
+        return event
+
+    def _finish(self) -> None:
+        reply, self._words = "".join(self._words), []
+        self._exchange.save(prompt=False, reply=text_of(reply))

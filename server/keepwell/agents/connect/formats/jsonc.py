@@ -32,8 +32,10 @@ def put(text: str, keys: Keys, value: Any) -> str:
     if _skip(text, 0) == len(text):
         text += ("\n" if text and not text.endswith("\n") else "") + "{}\n"
     parent, key = _find(text, keys[:-1]), keys[-1]
-    unit = found[1] if (found := _INDENT.search(text)) else "  "
-    if old := parent.children.get(key):
+    indented = _INDENT.search(text)
+    unit = indented[1] if indented else "  "
+    old = parent.children.get(key)
+    if old:
         return text[: old.start] + _spelled(value, unit, _indent_at(text, old.lead)) + text[old.end :]
     label = f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(key, str) else ""
     if not parent.children:
@@ -79,7 +81,8 @@ def _find(text: str, keys: Keys) -> _Node:
 
 def _root(text: str) -> _Node:
     root = _parse(text, _skip(text, 0))
-    if (end := _skip(text, root.end)) < len(text):
+    end = _skip(text, root.end)
+    if end < len(text):
         raise json.JSONDecodeError("Extra data", text, end)
     return root
 
@@ -105,7 +108,8 @@ def _parse(text: str, start: int) -> _Node:
 
 def _key(text: str, position: int) -> tuple[str | int, int]:
     key, end = _DECODER.raw_decode(text, position)
-    if not isinstance(key, str) or not text.startswith(":", colon := _skip(text, end)):
+    colon = _skip(text, end)
+    if not isinstance(key, str) or not text.startswith(":", colon):
         raise json.JSONDecodeError("Expecting a name and ':'", text, position)
     return key, _skip(text, colon + 1)
 
@@ -115,7 +119,8 @@ def _skip(text: str, position: int) -> int:
 
 
 def _match_end(pattern: re.Pattern[str], text: str, position: int) -> int:
-    return found.end() if (found := pattern.match(text, position)) else position
+    found = pattern.match(text, position)
+    return found.end() if found else position
 
 
 def _indent_at(text: str, position: int) -> str:

@@ -1,20 +1,20 @@
 """Keepwell as a Hermes plugin.
 
-This folder is copied into Hermes's own environment, so it imports only itself, the standard library
-and Hermes.
+Hermes copies this folder into its own environment, so it imports only itself, the standard library and
+Hermes. The parts that the plugin shares with the hooks and the wrappers live here for that reason:
+`rest`, `outbox`, `link`, `capture`, `injection` and `private_files`.
 """
 
 from typing import Any
 
-from . import host
-from .plain import register_plain
-from .provider import KeepwellProvider
-from .settings import NAME
-
 
 def register(context: Any) -> None:
     """Hermes calls this with one kind of context for its memory provider, and another for plugins."""
+    # These are imported late because every hook imports this package, and has no time for them.
+    from .provider import KeepwellProvider, register_plain
+    from .settings import NAME, selected_provider
+
     if hasattr(context, "register_memory_provider"):
         context.register_memory_provider(KeepwellProvider())
-    elif host.memory_provider() != NAME:  # or every turn would be recalled and saved twice
+    elif selected_provider() != NAME:  # Otherwise every turn would be recalled and saved twice.
         register_plain(context)

@@ -1,75 +1,122 @@
-"""Saving each message of Hermes's conversations once."""
+"""What is captured of a conversation: its words, the requests that carry them, and the user's pauses."""
 
 import json
-from dataclasses import replace
-from functools import partial
+import math
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from .connection import Connection, Refusal
-from .outbox import Outbox
-from .turns import WRITE_SECONDS, Said, Turn, save, text_of
+from .injection import without_injected
+from .private_files import read_json, write_json
 
-SUMMARY = "[CONTEXT COMPACTION"
-# How messages start that Hermes writes itself: summaries, reminders and the bodies of skills.
-WRITTEN_BY_HERMES = (
-    SUMMARY,
-    "[CONTEXT SUMMARY",
-    "[System",
-    "[SYSTEM",
-    "[IMPORTANT:",
-    "[Your active task",
-)
-MESSAGES_PER_REQUEST = 6
+# These keep a request under the server's limit, however its text is escaped.
+MESSAGE_CHARACTERS = 100_000
+REQUEST_CHARACTERS = 200_000
+PAUSES_KEPT = 1000
+
+Message = dict[str, str]  # It has `role` and `content`, and may have `name` and `timestamp`.
 
 
-def document_of(session: str) -> str:
-    return f"hermes:{session}"
+def text_of(content: Any) -> str:
+    """The words of a message's content, without images, tool results or injected memory."""
+    if isinstance(content, list | tuple):
+        content = "\n".join(filter(None, map(_text_of_part, content)))
+    return without_injected(content).strip() if isinstance(content, str) else ""
 
 
-class Capture:
-    def __init__(self, connection: Connection, bank: str, user_name: str | None) -> None:
-        self.outbox = Outbox()
-        self._connection = connection
-        self._bank = bank
-        self._user_name = user_name
-        self._saved: set[int] = set()
-        self._saved_early: Said | None = None  # the prompt of a turn that was compressed while under way
-
-    def turn(self, session: str, prompt: Any, reply: Any) -> None:
-        said = [Said("user", text_of(prompt)), Said("assistant", text_of(reply))]
-        said = [each for each in said if each != self._saved_early and _is_speech(each)]
-        self._saved_early = None
-        self._saved.update(map(hash, said))
-        self.outbox.put(partial(save, self._connection, self._turn(session, said)))
-
-    def remainder(self, session: str, messages: list[dict[str, Any]]) -> None:
-        """Save what no completed turn has: interrupted turns, the one under way, and older history."""
-        said = [Said(message.get("role", ""), text_of(message.get("content"))) for message in messages]
-        new = [each for each in said if _is_speech(each) and hash(each) not in self._saved]
-        self._saved.update(map(hash, new))
-        self._saved_early = next((each for each in reversed(new) if each.role == "user"), self._saved_early)
-        for start in range(0, len(new), MESSAGES_PER_REQUEST):
-            self.outbox.put(
-                partial(self._save_missing, self._turn(session, new[start : start + MESSAGES_PER_REQUEST]))
-            )
-
-    def _turn(self, session: str, said: list[Said]) -> Turn:
-        return Turn(self._bank, document_of(session), said, user_name=self._user_name)
-
-    def _save_missing(self, turn: Turn) -> None:
-        """A resumed conversation was saved by an earlier process, which only the server remembers."""
-        try:
-            document = self._connection.call(
-                "GET", turn.bank, "documents", turn.document_id, timeout=WRITE_SECONDS
-            )
-        except Refusal:
-            document = {}
-        held = document.get("original_text", "")
-        missing = [each for each in turn.said if json.dumps(each.text, ensure_ascii=False) not in held]
-        save(self._connection, replace(turn, said=missing))
+def _text_of_part(part: Any) -> str | None:
+    text = part.get("text") if isinstance(part, Mapping) else getattr(part, "text", part)
+    return text if isinstance(text, str) else None
 
 
-def _is_speech(said: Said) -> bool:
-    return (
-        said.role in ("user", "assistant") and bool(said.text) and not said.text.startswith(WRITTEN_BY_HERMES)
-    )
+def capture_requests(
+    document: str, messages: Sequence[Message], operation: str, **fields: Any
+) -> Iterator[dict[str, Any]]:
+    """The retain requests that append these messages to a document. Each is safe to send twice."""
+    seconds, microseconds = divmod(time.time_ns() // 1000, 1_000_000)
+    now = f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{microseconds:06}Z"
+    parts = (message | {"content": text} for message in messages for text in _parts(message["content"]))
+    for number, batch in enumerate(_batches(parts)):
+        item = {
+            "content": json.dumps(batch, ensure_ascii=False),
+            "document_id": document,
+            "update_mode": "append",
+            "timestamp": now,  # This dates the messages that have no time of their own.
+        }
+        yield {"items": [item | fields], "origin": "captured", "operation_id": f"{operation}-{number}"}
+
+
+def _parts(text: str) -> Iterator[str]:
+    """A very long text in several parts, cut between paragraphs, lines or words where it has any."""
+    start = 0
+    while start < len(text):
+        end = start + MESSAGE_CHARACTERS
+        if end < len(text):
+            gaps = (text.rfind(gap, end - MESSAGE_CHARACTERS // 2, end) for gap in ("\n\n", "\n", " "))
+            end = next((gap for gap in gaps if gap > 0), end)
+        if text[start:end].strip():
+            yield text[start:end].strip()
+        start = end
+
+
+def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
+    batch: list[Message] = []
+    size = 0
+    for message in messages:
+        length = len(json.dumps(message, ensure_ascii=False))
+        if batch and size + length > REQUEST_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+        batch.append(message)
+        size += length
+    if batch:
+        yield batch
+
+
+def mark_of(role: str, text: str) -> str:
+    """A short hash, by which a turn is recognised without keeping its words."""
+    import hashlib  # A hook that only recalls does without it.
+
+    return hashlib.sha256((role + text).encode(errors="replace")).hexdigest()[:12]
+
+
+class Pauses:
+    """The record that `keepwell capture pause` and `resume` keep in the data folder."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self._file = data_dir / "hooks" / "pauses.json"
+        self._private = data_dir / "hooks" / "private"
+
+    def periods(self) -> list[tuple[float, float]]:
+        return [(start, end or math.inf) for start, end in read_json(self._file).get("pauses", [])]
+
+    def paused_since(self) -> float | None:
+        return next((start for start, end in self.periods() if end == math.inf), None)
+
+    def is_paused(self) -> bool:
+        return self.paused_since() is not None
+
+    def pause(self) -> None:
+        if not self.is_paused():
+            write_json(self._file, {"pauses": [*self.periods()[-PAUSES_KEPT:], (time.time(), None)]})
+
+    def resume(self) -> None:
+        ended = [(start, time.time() if end == math.inf else end) for start, end in self.periods()]
+        write_json(self._file, {"pauses": ended})
+
+    def private_turns(self, document: str) -> list[str]:
+        """The marks of a conversation's turns that were said in a pause, and have no time to show it."""
+        return list(read_json(self._private_file(document)).get("turns", []))
+
+    def keep_private(self, document: str, marks: list[str]) -> None:
+        if marks:
+            write_json(self._private_file(document), {"turns": self.private_turns(document) + marks})
+
+    def _private_file(self, document: str) -> Path:
+        return self._private / quote(document, safe="", errors="replace")[:200]
+
+
+def was_paused(said_at: float, periods: Sequence[tuple[float, float]]) -> bool:
+    return any(start <= said_at < end for start, end in periods)

@@ -7,6 +7,7 @@ provides_tools:
   - keepwell_profile
   - keepwell_search
   - keepwell_store
+  - keepwell_revise
   - keepwell_delete
 provides_hooks:
   - pre_llm_call

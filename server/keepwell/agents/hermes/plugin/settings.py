@@ -1,18 +1,27 @@
-"""The plugin's settings. Later wins: the environment, Hermes's .env, then keepwell.json beside it."""
+"""The plugin's settings, and what it takes from Hermes.
 
+keepwell.json overrides Hermes's .env, which overrides the environment.
+"""
+
+import importlib
 import json
 import os
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .injection import LOWEST_SCORE
+
 NAME = "keepwell"
 FILE = "keepwell.json"
-# Keepwell's commands know these three. They refuse any other KEEPWELL_ variable, and Hermes hands its
+# The plugin cannot mask secrets, so turns wait in Hermes's home, beside its own record of the same words.
+OUTBOX = "keepwell-outbox"
+# Keepwell's commands know these four. They refuse any other KEEPWELL_ variable, and Hermes hands its
 # .env to the commands that it runs, so the other settings have a prefix of their own.
-SHARED = ("url", "api_key", "bank")
+SHARED = ("url", "api_key", "bank", "data_dir")
 
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*(?:"(.*?)"|'(.*?)'|([^\s#]\S*)?)""", re.M
@@ -24,6 +33,14 @@ class BadSetting(Exception):
     pass
 
 
+def _usual_data_dir() -> Path:
+    """Keepwell's own default, which it takes from platformdirs."""
+    if sys.platform == "win32":
+        return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local") / NAME
+    usual = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / usual) / NAME
+
+
 @dataclass(frozen=True)
 class Settings:
     url: str = "http://127.0.0.1:8888"
@@ -31,11 +48,12 @@ class Settings:
     bank: str = "hermes"
     prefetch: str = "synchronous"
     limit: int = 5
-    threshold: float = 0.02  # recall has already dropped what is off the topic
+    threshold: float = LOWEST_SCORE
     max_tokens: int = 800
     budget: str = "mid"
     capture: bool = True
-    timeout: float = 5  # Hermes abandons a prefetch after 8 s
+    timeout: float = 5  # Hermes abandons a prefetch after 8 s.
+    data_dir: Path = field(default_factory=_usual_data_dir)  # `keepwell capture pause` is recorded here.
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,7 @@ _RULES = {
     "budget": _one_of("low", "mid", "high"),
     "capture": _Rule("true or false", lambda text: _SWITCH[text.lower()]),
     "timeout": _Rule("seconds, above 0 and at most 600", float, lambda seconds: 0 < seconds <= 600),
+    "data_dir": _Rule("a folder", lambda text: Path(text).expanduser()),
 }
 
 
@@ -70,7 +89,9 @@ def variable(name: str) -> str:
 
 def load(home: Path) -> Settings:
     variables = dict(os.environ) | _dotenv(home / ".env")
-    given = {name: (text, variable(name)) for name in _RULES if (text := variables.get(variable(name)))}
+    given = {
+        name: (variables[variable(name)], variable(name)) for name in _RULES if variables.get(variable(name))
+    }
     for name, value in saved(home).items():
         if name not in _RULES:
             raise BadSetting(f"{home / FILE} has an unknown setting {name!r}. Use: {', '.join(_RULES)}.")
@@ -104,8 +125,29 @@ def _dotenv(path: Path) -> dict[str, str]:
 
 def _read(rule: _Rule, text: str, place: str) -> Any:
     try:
-        if rule.allows(value := rule.read(text.strip())):
+        value = rule.read(text.strip())
+        if rule.allows(value):
             return value
     except (ValueError, KeyError):
         pass
     raise BadSetting(f"{place} must be {rule.expected}.")
+
+
+def hermes_home() -> Path:
+    """The folder of the active profile."""
+    ask = from_hermes("hermes_constants", "get_hermes_home")
+    return Path(ask() if ask else os.environ.get("HERMES_HOME") or Path.home() / ".hermes")
+
+
+def selected_provider() -> str | None:
+    """The name of the memory provider that config.yaml selects."""
+    load_config = from_hermes("hermes_cli.config", "load_config")
+    return (load_config().get("memory") or {}).get("provider") if load_config else None
+
+
+def from_hermes(module: str, name: str) -> Any:
+    """None where Hermes is not installed, so that the folder also imports without it."""
+    try:
+        return getattr(importlib.import_module(module), name, None)
+    except ImportError:
+        return None

@@ -5,14 +5,26 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .connection import CallFailed, Connection
-from .prefetch import query_of
+from .injection import query_of
+from .link import Link
+from .rest import CallFailed
 from .settings import Settings
 
 TOOL_SECONDS = 30
 SEARCH_LIMIT = 10
 SEARCH_TOKENS = 2048
-SHOWN = ("id", "text", "date", "score", "status", "superseded_by", "conflicts_with", "outdated", "bank")
+SHOWN = (
+    "id",
+    "text",
+    "date",
+    "score",
+    "status",
+    "superseded_by",
+    "conflicts_with",
+    "outdated",
+    "later",
+    "bank",
+)
 
 Call = Callable[..., dict[str, Any]]
 
@@ -22,8 +34,8 @@ class Tool:
     name: str
     description: str
     run: Callable[[Call, dict[str, Any]], dict[str, Any]]
-    required: dict[str, dict[str, str]] = field(default_factory=dict)
-    optional: dict[str, dict[str, str]] = field(default_factory=dict)
+    required: dict[str, dict[str, Any]] = field(default_factory=dict)
+    optional: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -48,7 +60,7 @@ def _store(call: Call, given: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _text(description: str) -> dict[str, str]:
+def _text(description: str) -> dict[str, Any]:
     return {"type": "string", "description": description}
 
 
@@ -60,17 +72,30 @@ TOOLS = (
     ),
     Tool(
         "keepwell_search",
-        "Search long-term memory. Use it before asking the user something that they may have said before.",
+        "Search long-term memory. Use it before asking the user something that they may have said before. "
+        "A result's `later` notes were said after it, and win where they disagree.",
         _search,
         {"query": _text("A question or keywords.")},
         {"limit": {"type": "integer", "description": f"Most results. Default: {SEARCH_LIMIT}."}},
     ),
     Tool(
         "keepwell_store",
-        "Save a lasting fact, decision or preference word for word. The answer says what it made outdated.",
+        "Save a lasting fact, decision or preference word for word. The answer says what it made outdated. "
+        "If it lists notes under `may_outdate`, settle each with keepwell_revise.",
         _store,
         {"content": _text("A statement that makes sense without this conversation.")},
         {"context": _text("Where it came from, in a few words.")},
+    ),
+    Tool(
+        "keepwell_revise",
+        "Settle whether a newer note replaces an older one. Nothing is erased.",
+        lambda call, given: call("POST", "revise", body=given),
+        {
+            "id": _text("The older note: an id under `may_outdate`, or that of a result with `later`."),
+            "action": _text("`supersede` if it no longer holds, or `separate` if both hold.")
+            | {"enum": ["supersede", "separate"]},
+        },
+        {"other": _text("The newer note's id. It may be left out where there is only one.")},
     ),
     Tool(
         "keepwell_delete",
@@ -81,11 +106,11 @@ TOOLS = (
 )
 
 
-def run_tool(connection: Connection, settings: Settings, name: str, given: dict[str, Any]) -> str:
+def run_tool(link: Link, settings: Settings, name: str, given: dict[str, Any]) -> str:
     """The answer as JSON, with `error` if it failed."""
 
     def call(method: str, *path: str, body: Any = None) -> dict[str, Any]:
-        return connection.call(method, settings.bank, *path, body=body, timeout=TOOL_SECONDS)
+        return link.call(method, settings.bank, *path, body=body, timeout=TOOL_SECONDS)
 
     try:
         return json.dumps(_checked(name, given).run(call, given), ensure_ascii=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 def write(path: Path, data: bytes, mode: int = 0o600) -> None:
     make_folder(path.parent)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(data)
     draft.chmod(mode)
