@@ -48,7 +48,7 @@ def in_thread(settings: Settings, owner_key: str | None = None) -> Iterator[str]
         with asyncio.Runner(loop_factory=loop_factory()) as runner:
             runner.run(serve())
 
-    switch_interval = sys.getswitchinterval()  # serving changes it for the whole process
+    switch_interval = sys.getswitchinterval()  # Serving changes it for the whole process.
     # A daemon, so that a block which is never left cannot keep the process from ending.
     thread = threading.Thread(target=run, name="keepwell", daemon=True)
     thread.start()

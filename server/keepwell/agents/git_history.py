@@ -13,14 +13,14 @@ from keepwell.exceptions import InvalidInput, Unavailable
 # clone looks for a missing commit, through a transport that the repository chooses.
 _SEALED = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_TERMINAL_PROMPT": "0"}
 _FIELDS = ("%H", "%an", "%ae", "%at", "%B")
-_NO_ANSWER = 1  # git's status for an unset option or an unborn branch
+_NO_ANSWER = 1  # Git exits with this for an unset option or an unborn branch.
 
 
 @dataclass(frozen=True)
 class Commit:
     hash: str
     author: str
-    by_user: bool  # its author is the repository's configured user
+    by_user: bool  # Its author is the repository's configured user.
     written_at: datetime
     message: str
 

@@ -16,7 +16,7 @@ from keepwell.client.http import bank_path, call
 from keepwell.text.clean import clean
 
 GIT_MARK = "git"
-TIPS_REMEMBERED = 64  # one for each branch or repository lately ingested
+TIPS_REMEMBERED = 64  # There is one for each branch or repository lately ingested.
 # These keep a request under the server's limit, and its work to some seconds.
 COMMITS_AT_ONCE = 50
 CHARACTERS_AT_ONCE = 60_000
@@ -33,7 +33,7 @@ class Ingestion:
     reread: bool = False
     since: datetime | None = None
     pauses: Pauses | None = None  # What was said while capture was paused stays unread.
-    read: int = 0  # commits or conversations
+    read: int = 0  # This counts commits or conversations.
     kept: int = 0
     digest: str | None = None
     status: str | None = None

@@ -33,7 +33,7 @@ ON_DEMAND = "--on-demand"
 class Launch:
     data_dir: Path
     env_file: Path | None
-    saved: str | None = None  # what `env_file` must hold, where it stands in for the user's environment
+    saved: str | None = None  # `env_file` must hold this, where it stands in for the user's environment.
 
     def command(self, *arguments: str) -> list[str]:
         env_file = ["--env-file", str(self.env_file)] if self.env_file else []

@@ -109,7 +109,7 @@ class Launchd:
             "KeepAlive": {"SuccessfulExit": False},
             "ThrottleInterval": RESTART_SECONDS,
             "ExitTimeOut": STOP_SECONDS,
-            "ProcessType": "Interactive",  # or the system throttles it while an agent waits
+            "ProcessType": "Interactive",  # Otherwise the system throttles it while an agent waits.
             "StandardOutPath": self.log,
             "StandardErrorPath": self.log,
         }
@@ -121,7 +121,9 @@ class Launchd:
 
     def stop(self) -> None:
         if self._is_loaded():
-            _run("launchctl", "bootout", self._target)  # may report failure while the job is still ending
+            _run(
+                "launchctl", "bootout", self._target
+            )  # This may report failure while the job is still ending.
         deadline = time.monotonic() + STOP_SECONDS
         while self._is_loaded():
             if time.monotonic() > deadline:

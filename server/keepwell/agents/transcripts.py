@@ -49,7 +49,7 @@ _CLAUDE_ASIDES = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessag
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _HERMES_JSON = "\x00json:"
 _AT_ONCE_SECONDS = 0.001  # Hermes puts a microsecond between the rows of one write
-_HEAD_LINES = 50  # in which a transcript names its conversation and folder
+_HEAD_LINES = 50  # A transcript names its conversation and folder within this many lines.
 
 _MACHINE_TAG = re.compile(rf"<({'|'.join(_MACHINE_TAGS)})(?: [^<>]*)?>")
 _USER_QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
@@ -70,7 +70,7 @@ class Transcript:
     product: Product
     path: Path
     conversation: str
-    folder: Path | None = None  # where the agent worked; Cursor does not record it
+    folder: Path | None = None  # The agent worked here. Cursor does not record it.
 
     @property
     def document_id(self) -> str:
@@ -80,7 +80,7 @@ class Transcript:
 @dataclass(frozen=True)
 class Reading:
     turns: tuple[Turn, ...]
-    cursor: int  # pass it to the next read to get only what is new
+    cursor: int  # Pass it to the next read to get only what is new.
 
 
 def find_transcripts(
@@ -161,7 +161,9 @@ def _claude_turn(record: dict[str, Any]) -> Turn | None:
             return None
         case {"type": role, "message": {"content": content}}:
             return _turn(role, content, record.get("timestamp"))
-        case {"attachment": {"type": "queued_command", "prompt": content}}:  # typed while the agent worked
+        case {
+            "attachment": {"type": "queued_command", "prompt": content}
+        }:  # It was typed while the agent worked.
             return _turn("user", content, record.get("timestamp"))
     return None
 
@@ -264,7 +266,7 @@ def _without_machine_text(text: str) -> str:
         _, closed, rest = text[opening.end() :].partition(f"</{opening[1]}>")
         if closed or not text[: opening.start()].strip():
             text, position = text[: opening.start()] + rest, opening.start()
-        else:  # a sentence that only mentions the tag
+        else:  # The sentence only mentions the tag.
             position = opening.end()
         opening = _MACHINE_TAG.search(text, position)
     text = _CODEX_REQUEST.sub("", text.strip()).strip()

@@ -183,7 +183,7 @@ def _list_files(drafts: list[Draft]) -> None:
 def _show_changes(drafts: list[Draft], others: list[str]) -> None:
     for draft in drafts:
         say(f"Would {'write' if draft.exists else 'remove'} {draft.path}", bold=True)
-        if draft.path.name != ".env":  # it holds keys
+        if draft.path.name != ".env":  # It holds keys.
             before = Draft.open(draft.path).text.splitlines()
             for line in list(difflib.unified_diff(before, draft.text.splitlines(), n=0, lineterm=""))[2:]:
                 say(f"  {line}", fg={"+": "green", "-": "red"}.get(line[0]))

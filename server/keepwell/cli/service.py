@@ -9,7 +9,7 @@ from keepwell.exceptions import Conflict
 from keepwell.settings import Settings
 
 NOT_INSTALLED = "The service is not installed. `keepwell service install` installs it."
-NOT_RUNNING = 3  # the exit status that init systems give
+NOT_RUNNING = 3  # Init systems give this exit status.
 
 
 @click.group()

@@ -23,7 +23,7 @@ def http_client(url: str, key: str | None, timeout: float = TIMEOUT_SECONDS) -> 
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=timeout,
         trust_env=not is_loopback(parts.hostname or ""),  # A proxy cannot reach this machine.
-        verify=parts.scheme == "https",  # loading certificates is slow, and plain HTTP has no use for them
+        verify=parts.scheme == "https",  # Loading certificates is slow, and plain HTTP has no use for them.
     )
 
 

@@ -40,7 +40,7 @@ class Later(Cited):
 
 class Retained(_Answer):
     status: Literal["stored", "duplicate"]
-    memory_ids: list[str]  # the first 20
+    memory_ids: list[str]  # Only the first 20 are listed.
     operation_id: str
     superseded: list[Cited] = []
     conflicts: list[Cited] = []

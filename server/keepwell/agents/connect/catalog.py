@@ -15,14 +15,14 @@ from keepwell.agents.repository import main_folder_of
 
 NAME = "keepwell"
 READ_ONLY = ("recall", "reflect", "brief", "read")
-START_SECONDS = 60  # the relay may have to start the server, and some agents wait only 5 s
+START_SECONDS = 60  # The relay may have to start the server, and some agents wait only 5 s.
 HOOK_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Wiring:
-    folder: Path | None  # the project, or None for the user's own configuration
-    personal: str | None  # the linked bank
+    folder: Path | None  # This is the project, or None for the user's own configuration.
+    personal: str | None  # This is the linked bank.
     relay: list[str]
     hook: str
     key: str | None
@@ -86,7 +86,7 @@ def _hermes(wiring: Wiring) -> Iterator[Edit]:
     yield Edit(config, ("mcp_servers", NAME), wiring.program)
     if value_at(Draft.open(config).data, ("memory", "provider")) in (ABSENT, None, "", NAME):
         yield Edit(config, ("memory", "provider"), NAME)
-    else:  # there can be only one provider, and the user has chosen theirs
+    else:  # There can be only one provider, and the user has chosen theirs.
         yield Edit(config, ("plugins", "enabled"), NAME, "add")
     if wiring.key:
         yield Edit(places.hermes() / ".env", ("KEEPWELL_API_KEY",), wiring.key, secret=True)

@@ -94,7 +94,7 @@ class Draft:
         if content is None:
             self.path.unlink()
             return
-        target = self.path.resolve()  # a link into someone's dotfiles stays a link
+        target = self.path.resolve()  # A link into someone's dotfiles stays a link.
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
         target.parent.mkdir(parents=True, exist_ok=True)
         write(target, content, mode & 0o700 if self.secret else mode)
@@ -117,9 +117,11 @@ class _Change:
     keys: list[str | int]
     value: Any
     how: str
-    depth: int  # how many of the keys were there before, or NO_FILE
-    replaced: list[Any]  # the earlier value, if there was one
-    splice: tuple[int, int, str]  # gives back the earlier text, while the text has this digest:
+    depth: int  # This many of the keys were there before, or it is NO_FILE.
+    replaced: list[Any]  # It holds the earlier value, if there was one.
+    splice: tuple[
+        int, int, str
+    ]  # It gives back the earlier text, as long as the SHA-256 of the text is `digest`.
     digest: str
     owners: list[str] = field(default_factory=list)
 

@@ -157,7 +157,7 @@ class Plan:
 
 
 def _for_shell(command: list[str]) -> str:
-    if sys.platform == "win32":  # forward slashes pass through cmd, PowerShell and bash alike
+    if sys.platform == "win32":  # Forward slashes pass through cmd, PowerShell and bash alike.
         return subprocess.list2cmdline([word.replace("\\", "/") for word in command])
     return shlex.join(command)
 

@@ -13,7 +13,7 @@ from keepwell.exceptions import Conflict, NotFound, Unavailable
 
 STORY = tomllib.loads((files(__name__) / "story.toml").read_text(encoding="utf-8"))
 POLL_SECONDS = 0.1
-PATIENCE_SECONDS = 300  # the first conflict downloads the entailment model
+PATIENCE_SECONDS = 300  # The first conflict downloads the entailment model.
 
 
 def holds_example(http: httpx2.Client, bank: str) -> bool:

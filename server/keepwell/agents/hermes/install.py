@@ -48,7 +48,7 @@ def uninstall(hermes_home: Path) -> list[Path]:
         path.unlink()
     shutil.rmtree(folder / "__pycache__", ignore_errors=True)
     shutil.rmtree(outbox(hermes_home).folder, ignore_errors=True)
-    with suppress(OSError):  # it stays if the user keeps files there
+    with suppress(OSError):  # It stays if the user keeps files there.
         folder.rmdir()
     kept = {name: value for name, value in saved.items() if name not in ("url", "bank", "data_dir")}
     if kept != saved:

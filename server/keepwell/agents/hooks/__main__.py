@@ -22,6 +22,6 @@ def main() -> None:
 
 try:
     main()
-except Exception as error:  # noqa: BLE001 - whatever is wrong here, the agent must go on
+except Exception as error:  # noqa: BLE001 - Whatever is wrong here, the agent must go on.
     print(f"Keepwell's hook did nothing: {error!r}. Run `keepwell connect` again.", file=sys.stderr)
-os._exit(0)  # spares the agent the interpreter's tidying up
+os._exit(0)  # This spares the agent the interpreter's tidying up.

@@ -56,7 +56,7 @@ class _Wrapping:
     resources: Resources
     memory: Memory
     options: Options
-    salt: str = field(default_factory=secrets.token_hex)  # keeps apart conversations that start alike
+    salt: str = field(default_factory=secrets.token_hex)  # It keeps apart conversations that start alike.
 
     def around(self, client: Any) -> Any:
         wrapped = client.with_options()

@@ -9,11 +9,11 @@ from keepwell.agents.hermes.plugin.capture import text_of
 
 @dataclass(frozen=True)
 class Dialect:
-    messages: str  # the argument that holds them
-    text_part: str  # the type of a block of text in a user's message
+    messages: str  # This names the argument that holds them.
+    text_part: str  # This is the type of a block of text in a user's message.
     reply: Callable[[Any], str]
-    delta: Callable[[Any], str | None]  # the words that an event of a stream adds
-    ends: Callable[[Any], object]  # whether the reply is whole after this event
+    delta: Callable[[Any], str | None]  # It gives the words that an event of a stream adds.
+    ends: Callable[[Any], object]  # It says whether the reply is whole after this event.
 
 
 def field(value: Any, *path: str) -> Any:

@@ -37,7 +37,7 @@ class Exchange:
         self._messages = _listed(arguments.get(dialect.messages))
         self._arguments = arguments
         if self._messages and not isinstance(arguments[dialect.messages], str):
-            self._arguments = arguments | {dialect.messages: self._messages}  # it may have been an iterator
+            self._arguments = arguments | {dialect.messages: self._messages}  # It may have been an iterator.
         self._said = [Said(field(m, "role"), text_of(field(m, "content"))) for m in self._messages]
         self._prompts = [at for at, said in enumerate(self._said) if said.role == "user" and said.text]
 

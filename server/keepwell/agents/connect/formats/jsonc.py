@@ -20,7 +20,7 @@ class _Node:
     end: int = 0
     value: Any = None
     children: dict[str | int, "_Node"] = field(default_factory=dict)
-    lead: int = 0  # where its key starts, or else the value itself
+    lead: int = 0  # Its key starts here, or else the value itself.
     comma: int | None = None
 
 
@@ -63,7 +63,7 @@ def remove(text: str, keys: Keys) -> str:
     if node.comma is not None:
         rest = text[node.end : node.comma] + text[node.comma + 1 :]
     if "\n" in text[start : node.lead] and not rest.lstrip(" \t").startswith(("\n", "\r")):
-        start = node.lead  # what follows must not join a comment on the line above
+        start = node.lead  # What follows must not join a comment on the line above.
     head = text[:start]
     if node.comma is None and earlier:
         head = head[: max(earlier)] + head[max(earlier) + 1 :]
