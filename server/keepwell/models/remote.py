@@ -26,6 +26,28 @@ KEPT_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-le
 SDK_HEADERS = {"anthropic-version", "x-stainless-raw-response"}
 
 
+class Cause(Enum):
+    """`{model}`, `{key}` and `{url}` stand for the names of settings."""
+
+    UNREACHABLE = "could not be reached", "Check that it is running, and {url}."
+    SLOW = "did not answer in time", "Try again, or choose a faster model with {model}."
+    BUSY = "is limiting the rate of requests", "Try again later, or raise the account's rate limit."
+    DOWN = "had a server error", "Try again later, or look at its status page or log."
+    KEY = "refused the key or the access", "Check {key}, and that it may use {model}."
+    CREDIT = "says that the account is out of credit", "Add credit, or change {key}."
+    MISSING = "does not know the model or the path", "Check {model} and {url}, which mostly ends in /v1."
+    MOVED = "answered with a redirect", "Set {url} to the final address."
+    TOO_LONG = "found the input too long", "Raise the model's context size, or change {model}."
+    LIMIT_PARAMETER = "refused the token limit's parameter", "Check that {url} is a compatible endpoint."
+    REJECTED = "rejected the request", "Check that {model} is suited to the task and allows its token limit."
+    FOREIGN = "sent something that is not an answer of its API", "Check {url} and {model}."
+    CUT_SHORT = "cut its reply short", "Allow more tokens, or choose a model that reasons less with {model}."
+    REFUSED = "refused to answer", "Reword the request, or change {model}."
+    EMPTY = "sent an empty reply", "Try again, or change {model}."
+    BROKEN = "sent a reply that is not a JSON object", "Try again, or choose a stronger model with {model}."
+    MISFIT = "sent JSON that does not fit the schema", "Try again, or choose a stronger model with {model}."
+
+
 class Fault(Exception):
     def __init__(self, cause: Cause, status: int | None = None, retry_after: float = 0.0) -> None:
         super().__init__(cause.name)
@@ -108,28 +130,6 @@ def _retry_after(headers: httpx2.Headers) -> float:
 
 def _is_local(host: str) -> bool:
     return is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::")
-
-
-class Cause(Enum):
-    """`{model}`, `{key}` and `{url}` stand for the names of settings."""
-
-    UNREACHABLE = "could not be reached", "Check that it is running, and {url}."
-    SLOW = "did not answer in time", "Try again, or choose a faster model with {model}."
-    BUSY = "is limiting the rate of requests", "Try again later, or raise the account's rate limit."
-    DOWN = "had a server error", "Try again later, or look at its status page or log."
-    KEY = "refused the key or the access", "Check {key}, and that it may use {model}."
-    CREDIT = "says that the account is out of credit", "Add credit, or change {key}."
-    MISSING = "does not know the model or the path", "Check {model} and {url}, which mostly ends in /v1."
-    MOVED = "answered with a redirect", "Set {url} to the final address."
-    TOO_LONG = "found the input too long", "Raise the model's context size, or change {model}."
-    LIMIT_PARAMETER = "refused the token limit's parameter", "Check that {url} is a compatible endpoint."
-    REJECTED = "rejected the request", "Check that {model} is suited to the task and allows its token limit."
-    FOREIGN = "sent something that is not an answer of its API", "Check {url} and {model}."
-    CUT_SHORT = "cut its reply short", "Allow more tokens, or choose a model that reasons less with {model}."
-    REFUSED = "refused to answer", "Reword the request, or change {model}."
-    EMPTY = "sent an empty reply", "Try again, or change {model}."
-    BROKEN = "sent a reply that is not a JSON object", "Try again, or choose a stronger model with {model}."
-    MISFIT = "sent JSON that does not fit the schema", "Try again, or choose a stronger model with {model}."
 
 
 TRANSIENT = {Cause.UNREACHABLE, Cause.SLOW, Cause.BUSY, Cause.DOWN}
