@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from keepwell.llm import LlmConfig
+from keepwell.models.language_model import LlmConfig
 
 MODEL = "scripted"
 KEY = "scripted-key"

@@ -10,8 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from bench.digest_month import TUNING, Score, load, overlaps, score
-from keepwell.digests.choosing import KINDS, WEIGHTS_FILE, Model, features, softmax
-from keepwell.digests.sentences import Sentence, Turn, sentences_of
+from keepwell.digests.selection import (
+    KINDS,
+    WEIGHTS_FILE,
+    ChatTurn,
+    Model,
+    Sentence,
+    features,
+    sentences_of,
+    softmax,
+)
 from keepwell.models.defaults import EMBEDDING_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 
@@ -49,7 +57,9 @@ def examples(month: list[dict]) -> Examples:
     rows = [
         (sentence, number, kind_of(sentence, conversation["turns"][sentence.turn]))
         for number, conversation in enumerate(month)
-        for sentence in sentences_of([Turn(turn["role"], turn["content"]) for turn in conversation["turns"]])
+        for sentence in sentences_of(
+            [ChatTurn(turn["role"], turn["content"]) for turn in conversation["turns"]]
+        )
     ]
     sentences, conversations, kinds = zip(*rows, strict=True)
     return Examples(month, list(sentences), np.array(conversations), np.array(kinds))

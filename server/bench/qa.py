@@ -17,9 +17,9 @@ from bench import corpora
 from bench.corpora import Corpus, Question
 from bench.target import Target, WritesFailed, own_server
 from keepwell.exceptions import KeepwellError
-from keepwell.llm import Llm, LlmFailed
-from keepwell.llm.consult import AS_DATA, record_schema
+from keepwell.llm.tasks import AS_DATA, record_schema
 from keepwell.maintenance.runtime import open_llm
+from keepwell.models.language_model import Llm, LlmFailed
 from keepwell.settings import PREFIX, load_settings
 
 LOADERS = {"locomo": corpora.locomo, "longmemeval": corpora.longmemeval}

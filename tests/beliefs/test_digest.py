@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepwell.digests.choosing import model_for
-from keepwell.digests.commits import commit_statements
-from keepwell.digests.sentences import Turn, sentences_of
+from keepwell.digests.selection import ChatTurn, model_for, sentences_of
+from keepwell.digests.statements import commit_statements
 from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.text.split import split
 
@@ -22,7 +21,7 @@ def test_code_output_questions_and_injected_text_are_no_candidates():
         "Should we always use tabs?\n"
         "the linter stays on for every package\nand a second thought without a stop"
     )
-    found = sentences_of([Turn("user", text), Turn("tool", "We decided to use Postgres.")])
+    found = sentences_of([ChatTurn("user", text), ChatTurn("tool", "We decided to use Postgres.")])
     assert [s.text for s in found] == [
         "the linter stays on for every package",
         "and a second thought without a stop",
@@ -30,14 +29,14 @@ def test_code_output_questions_and_injected_text_are_no_candidates():
 
 
 def test_the_answer_to_a_proposal_is_one_of_its_cues():
-    proposal = Turn("assistant", "I suggest that we store the sessions in Redis.")
-    assert "proposal_accepted" in sentences_of([proposal, Turn("user", "yep")])[0].cues
-    assert "proposal_refused" in sentences_of([proposal, Turn("user", "nah")])[0].cues
+    proposal = ChatTurn("assistant", "I suggest that we store the sessions in Redis.")
+    assert "proposal_accepted" in sentences_of([proposal, ChatTurn("user", "yep")])[0].cues
+    assert "proposal_refused" in sentences_of([proposal, ChatTurn("user", "nah")])[0].cues
 
 
 def test_cues_alone_choose_when_the_embedder_is_another():
     assert model_for(EMBEDDING_MODEL) and not model_for("another/embedder")
-    said = Turn("user", "Can you run the tests again. We must never deploy without a review.")
+    said = ChatTurn("user", "Can you run the tests again. We must never deploy without a review.")
     assert model_for(None).choose(sentences_of([said]), None) == [None, "constraint"]
 
 
@@ -69,6 +68,6 @@ def test_a_merged_request_is_known_by_its_title():
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(TEXTS)
 def test_a_statement_is_one_memory_in_its_speakers_role(text):
-    sentences = [sentence.text for sentence in sentences_of([Turn("assistant", text)])]
+    sentences = [sentence.text for sentence in sentences_of([ChatTurn("assistant", text)])]
     for words in sentences + [words for words, _ in commit_statements(text)]:
         assert [piece.role for piece in split(f"Assistant: {words}")] == ["assistant"]

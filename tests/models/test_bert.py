@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from keepwell.models.bert import Bert
 from keepwell.models.cache import load_network
 from keepwell.models.defaults import ENTAILMENT_MODEL, RERANK_MODEL, default_cache
-from keepwell.models.manifest import GRAPH_FILE, TOKENIZER_FILE
-from keepwell.models.network import Network
-from keepwell.models.writer import FUSED, Writer
+from keepwell.models.graph import FUSED, Bert, GraphWriter
+from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Network
 
 PAIRS = [
     ("Nadia works at the city library.", "Nadia is employed by the library."),
@@ -21,7 +19,7 @@ PAIRS = [
 ]
 
 
-class Float32Writer(Writer):
+class Float32Writer(GraphWriter):
     def lookup(self, ids, table):
         return self.node("Gather", table, ids)
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from keepwell.exceptions import Unavailable
-from keepwell.models import lazy
+from keepwell.models import cache
+from keepwell.models.cache import LazyNetwork
 from keepwell.models.defaults import RERANK_MODEL, default_cache
-from keepwell.models.lazy import LazyNetwork
 
 GIVE_UP = """
 import asyncio, pathlib, sys
@@ -28,9 +28,9 @@ async def test_callers_share_one_load():
     assert first is second is await network.get()
 
 
-@pytest.mark.parametrize(("pause", "retried"), [(lazy.RETRY_SECONDS, False), (0, True)])
+@pytest.mark.parametrize(("pause", "retried"), [(cache.RETRY_SECONDS, False), (0, True)])
 async def test_a_failure_stands_until_its_pause_is_over(model_folder, tmp_path, monkeypatch, pause, retried):
-    monkeypatch.setattr(lazy, "RETRY_SECONDS", pause)
+    monkeypatch.setattr(cache, "RETRY_SECONDS", pause)
     network = LazyNetwork("embedding", str(model_folder), tmp_path / "cache")
     (model_folder / "tokenizer.json").rename(tmp_path / "tokenizer.json")
     with pytest.raises(Unavailable, match=r"no tokenizer\.json"):
@@ -38,7 +38,7 @@ async def test_a_failure_stands_until_its_pause_is_over(model_folder, tmp_path, 
 
     (tmp_path / "tokenizer.json").rename(model_folder / "tokenizer.json")
     (outcome,) = await asyncio.gather(network.get(), return_exceptions=True)
-    assert isinstance(outcome, lazy.Network if retried else Unavailable)
+    assert isinstance(outcome, cache.Network if retried else Unavailable)
 
 
 def test_a_stalled_download_does_not_hold_up_the_exit(tmp_path, monkeypatch):

@@ -8,8 +8,10 @@ from dataclasses import replace
 import pytest
 
 from keepwell.exceptions import InvalidInput
-from keepwell.llm import PRESETS, LlmConfig, LlmFailed, Reply, connect
+from keepwell.llm.client import connect
+from keepwell.llm.providers import PRESETS
 from keepwell.models import remote
+from keepwell.models.language_model import LlmConfig, LlmFailed, Reply
 from tests.scripted_llm import BROKEN_JSON, DROP, HANG, KEY, Say, ScriptedLlm, Status, closing, cut_short
 
 SCHEMA = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepwell.exceptions import InvalidInput
-from keepwell.llm.replies import read_object
+from keepwell.llm.client import read_object
 from keepwell.llm.schemas import check_schema, closed, fits
 from keepwell.models.remote import Fault
 

@@ -1,6 +1,6 @@
 import pytest
 
-from keepwell.text.front_matter import front_matter
+from keepwell.text.markdown import front_matter
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepwell.exceptions import InvalidInput
-from keepwell.secrets.matching import CUSTOM_REACH
-from keepwell.secrets.scanner import KINDS, Scanner, Secret
-from keepwell.secrets.tokens import TOKENS
+from keepwell.secrets.patterns import TOKENS
+from keepwell.secrets.scanner import CUSTOM_REACH, KINDS, Scanner, Secret
 
 SCANNER = Scanner()
 UPPER, HEX = string.ascii_uppercase + string.digits, "0123456789abcdef"
@@ -162,8 +161,8 @@ def test_only_the_secret_part_is_masked_in_plain_text_and_in_nested_json(kind, f
     text, masked = frame.replace("§", secret), frame.replace("§", f"[REDACTED:{kind}]")
     assert SCANNER.find(text) == [Secret(kind, frame.index("§"), frame.index("§") + len(secret))]
     for _ in range(3):
-        assert SCANNER.redact(text) == (masked, [kind])
-        assert SCANNER.redact(masked) == (masked, [])
+        assert SCANNER.mask(text) == (masked, [kind])
+        assert SCANNER.mask(masked) == (masked, [])
         text, masked = (json.dumps({"said": "Look:\n" + each}) for each in (text, masked))
 
 
@@ -198,7 +197,7 @@ def test_only_the_secret_part_is_masked_in_plain_text_and_in_nested_json(kind, f
     ],
 )
 def test_hashes_code_placeholders_and_prose_are_untouched(text):
-    assert SCANNER.redact(text) == (text, [])
+    assert SCANNER.mask(text) == (text, [])
 
 
 def test_contacts_are_a_separate_choice():
@@ -215,7 +214,7 @@ def test_contacts_are_a_separate_choice():
 def test_json_numbers_and_escaped_quotes_stay_valid():
     line = json.dumps({"card": int(CARD), "password": 'a"b\\c1', "n": 1})
     masked = json.dumps({"card": "[REDACTED:payment_card]", "password": "[REDACTED:password]", "n": 1})
-    assert SCANNER.redact(f"{line}\n{line}")[0] == f"{masked}\n{masked}"
+    assert SCANNER.mask(f"{line}\n{line}")[0] == f"{masked}\n{masked}"
 
 
 @pytest.mark.parametrize(
@@ -238,7 +237,7 @@ def test_a_key_can_make_its_value_a_secret(key, value, kind):
 
 def test_custom_patterns_mask_their_match_or_their_secret_group():
     scanner = Scanner(custom={"staff": r"É-(\d)+", "login": r"CORP\\(?P<secret>\w+)"})
-    assert scanner.redact(r"É-12 is CORP\nina")[0] == r"[REDACTED:staff] is CORP\[REDACTED:login]"
+    assert scanner.mask(r"É-12 is CORP\nina")[0] == r"[REDACTED:staff] is CORP\[REDACTED:login]"
     for gap in range(CUSTOM_REACH - 6, 2 * CUSTOM_REACH + 9, CUSTOM_REACH // 2 + 1):
         assert scanner.find(" " * gap + "É-123456") == [Secret("staff", gap, gap + 8)]
 
@@ -254,7 +253,7 @@ def test_a_bad_custom_pattern_or_name_is_refused(custom):
 )
 def test_text_that_would_make_a_pattern_backtrack_is_scanned_to_its_end(unit):
     scanner = Scanner(contacts=True, custom={"nested": "(a+)+z"})
-    assert scanner.redact(f"{unit * 50_000} . {GITHUB}")[0].endswith("[REDACTED:github_token]")
+    assert scanner.mask(f"{unit * 50_000} . {GITHUB}")[0].endswith("[REDACTED:github_token]")
 
 
 PIECES = [
@@ -280,15 +279,15 @@ VALUES = st.recursive(
 def test_finds_are_in_order_and_redacting_twice_changes_nothing(text):
     edges = [edge for found in SCANNER.find(text) for edge in (found.start, found.end)]
     assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges)
-    masked, _ = SCANNER.redact(text)
-    assert SCANNER.redact(masked) == (masked, [])
+    masked, _ = SCANNER.mask(text)
+    assert SCANNER.mask(masked) == (masked, [])
 
 
 @seeded
 @given(TEXTS, TEXTS)
 def test_a_token_never_survives_whatever_surrounds_it(before, after):
     text = f"{before} {GITHUB} {after}"
-    assert text.count(GITHUB) > SCANNER.redact(text)[0].count(GITHUB)
+    assert text.count(GITHUB) > SCANNER.mask(text)[0].count(GITHUB)
 
 
 @seeded
@@ -296,6 +295,6 @@ def test_a_token_never_survives_whatever_surrounds_it(before, after):
 def test_json_stays_json_even_under_a_careless_custom_pattern(value, ensure_ascii):
     text = json.dumps(value, ensure_ascii=ensure_ascii)
     for scanner in (SCANNER, Scanner(custom={"careless": r"[n1\\].{0,5}"})):
-        assert len(json.loads(scanner.redact(text)[0])) == len(value)
-    masked, _ = SCANNER.redact(text)
-    assert SCANNER.redact(masked)[0] == masked
+        assert len(json.loads(scanner.mask(text)[0])) == len(value)
+    masked, _ = SCANNER.mask(text)
+    assert SCANNER.mask(masked)[0] == masked

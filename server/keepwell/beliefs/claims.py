@@ -7,9 +7,9 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from keepwell.store.records import Memory, Trait
+from keepwell.text.conversation import role_of
 from keepwell.text.periods import find_period, without_period
 from keepwell.text.quotes import Quote, find_quotes
-from keepwell.text.speakers import role_of
 from keepwell.vocabulary import Kind, Origin
 
 USER = "User"

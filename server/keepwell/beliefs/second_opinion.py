@@ -8,7 +8,7 @@ from keepwell.beliefs.changes import Cause, settle
 from keepwell.beliefs.judge import Verdict
 from keepwell.beliefs.overruling import keep_apart
 from keepwell.beliefs.status import LLM_JUDGED
-from keepwell.llm.consult import CapReached, Consultant, Task, record_schema
+from keepwell.llm.tasks import BankLlm, CapReached, Task, record_schema
 from keepwell.services import Services
 from keepwell.store import banks, doubts, observations
 from keepwell.store.banks import Writer
@@ -35,7 +35,7 @@ async def _review(services: Services, bank: Bank, pair: list[int]) -> None:
     if len(found) < 2 or any(belief.status == "retracted" for belief in found.values()):
         return
     earlier, later = sorted(found.values(), key=lambda belief: (belief.last_said_at, belief.id))
-    verdict, reason = await second_opinion(Consultant(services, bank), earlier.text, later.text)
+    verdict, reason = await second_opinion(BankLlm(services, bank), earlier.text, later.text)
     async with banks.writing(services.database, bank.id) as writer:
         current = await observations.get(writer.db, bank.id, pair)
         unchanged = {b.id: b.text for b in current.values()} == {b.id: b.text for b in found.values()}
@@ -132,8 +132,8 @@ COMPARE = Task(
 )
 
 
-async def second_opinion(consultant: Consultant, earlier: str, later: str) -> tuple[Verdict, str]:
+async def second_opinion(llm: BankLlm, earlier: str, later: str) -> tuple[Verdict, str]:
     """The verdict, and the reason for it that the history shows."""
-    reply = await consultant.ask(COMPARE, {"earlier": earlier, "later": later})
+    reply = await llm.ask(COMPARE, {"earlier": earlier, "later": later})
     verdict = Verdict(reply["verdict"])
     return verdict, f"{LLM_JUDGED} a later statement {MEANINGS[verdict]}"

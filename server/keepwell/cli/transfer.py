@@ -33,13 +33,12 @@ from keepwell.postgres.files import atomic_write
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
 from keepwell.text.plurals import count
-from keepwell.transfer.export import Format, export
+from keepwell.transfer.export import Format, export, is_markdown_export
 from keepwell.transfer.load import import_export
-from keepwell.transfer.markdown import is_markdown_export
-from keepwell.transfer.notes import Reading, import_notes
+from keepwell.transfer.notes import NoteSource, import_notes
 from keepwell.transfer.reader import is_export
-from keepwell.transfer.report import Progress, Report
 from keepwell.transfer.sources import Export, open_sources
+from keepwell.transfer.state import Progress, Report
 
 ADDED = {
     "memories": "memory",
@@ -170,7 +169,7 @@ def import_paths(
 
 
 async def _import(
-    settings: Settings, source: Export | list[Reading], dry_run: bool, progress: Progress
+    settings: Settings, source: Export | list[NoteSource], dry_run: bool, progress: Progress
 ) -> Report:
     async with open_services(settings, work=False) as services:
         if isinstance(source, list):

@@ -2,7 +2,7 @@
 
 import re
 
-from keepwell.text.phrases import phrases
+from keepwell.text.lexicon import phrases
 
 # Context that an agent or a hook put into a turn, as <system-reminder>...</system-reminder>.
 INJECTED = re.compile(r"<([a-z]+(?:[-_][a-z]+)+|keepwell|memory|thinking)\b[^>\n]*>.*?</\1>", re.DOTALL)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from keepwell.beliefs.changes import Cause, settle
 from keepwell.beliefs.judging import judge_stored
 from keepwell.digests.novelty import is_source, not_erased
-from keepwell.digests.reading import Reading, Statement
+from keepwell.digests.statements import Selection, Statement
 from keepwell.operations.intake import Item
 from keepwell.operations.preparation import Request
 from keepwell.operations.retain import commit
@@ -29,19 +29,19 @@ async def judge_sources(services: Services, bank: Bank, taken: Sequence[Statemen
 
 
 async def file(
-    services: Services, writer: Writer, source: Source, reading: Reading, continues: int | None
+    services: Services, writer: Writer, source: Source, selection: Selection, continues: int | None
 ) -> tuple[Digest | None, int]:
     """Add the statements to the digest that this run began, or to a new one. Also counts those added."""
     db, bank = writer.db, writer.bank
     status: DigestStatus = "held" if policy_of(bank).hold_digests else "applied"
-    statements = await _still_new(writer, reading.statements)
+    statements = await _still_new(writer, selection.statements)
     writer.changes_evidence = bool(statements) and status == "applied"
     digest = await digests.get(db, bank.id, continues) if continues else None
     if digest is None or (digest.source, digest.status) != (source, status):
         if not statements:
             return None, 0
         digest = Digest(writer.number(), writer.now.date(), source, status, 0, writer.now)
-    digest = replace(digest, considered=digest.considered + reading.considered)
+    digest = replace(digest, considered=digest.considered + selection.considered)
     await digests.save(db, bank.id, digest)
     first = await digests.last_position(db, bank.id, digest.id) + 1
     items = [

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from keepwell.beliefs.claims import is_users_word
 from keepwell.beliefs.judge import SAME, SUSPECTED, Judge
-from keepwell.digests.reading import Statement
+from keepwell.digests.statements import Statement
 from keepwell.operations.forgotten import Arriving, erasure_digest, forgotten_among, forgotten_in, places_of
 from keepwell.services import Services
 from keepwell.store import digests, memories, vectors
@@ -36,7 +36,7 @@ class _Known:
     embedding: Vector
 
 
-def refusal_digest(bank: Bank, text: str) -> bytes:
+def refusal_hash(bank: Bank, text: str) -> bytes:
     """What is left of an undone or rejected item. It binds digests alone: a capture of the words is stored."""
     return erasure_digest(bank, _refusal(text))
 

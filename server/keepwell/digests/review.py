@@ -11,13 +11,13 @@ from pydantic import Field, StringConstraints
 from keepwell.answers import Answer
 from keepwell.arguments import MAX_ITEMS, Arguments, Label
 from keepwell.digests.filing import file, judge_sources, remember
-from keepwell.digests.novelty import news_among, refusal_digest
-from keepwell.digests.reading import Commit, Conversation, read_captured, read_commits, read_conversations
+from keepwell.digests.novelty import news_among, refusal_hash
+from keepwell.digests.statements import Commit, Conversation, read_captured, read_commits, read_conversations
 from keepwell.exceptions import Conflict, InvalidInput, NotFound
 from keepwell.lookup import require
 from keepwell.operations.erasure import DryRun, Forgotten, erasing
 from keepwell.operations.erasure_plan import Target
-from keepwell.secrets.masking import Screen
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
 from keepwell.store import banks, digests, erasures, marks, memories
 from keepwell.store.banks import Writer
@@ -105,8 +105,8 @@ async def run_daily(services: Services, bank_name: str) -> int:
             turns = await digests.turns_from(db, bank.id, start, TURNS_AT_ONCE)
         if not turns:
             return kept
-        reading = await read_captured(services, Screen(bank, "captured"), turns)
-        news = replace(reading, statements=await news_among(services, bank, reading.statements))
+        selection = await read_captured(services, Masker(bank, "captured"), turns)
+        news = replace(selection, statements=await news_among(services, bank, selection.statements))
         await judge_sources(services, bank, news.statements)
         async with banks.writing(services.database, bank.id) as writer:
             digest, added = await file(services, writer, "captured", news, digest.id if digest else None)
@@ -120,21 +120,21 @@ async def ingest(services: Services, name: str, request: IngestRequest) -> Inges
     if request.conversations if request.source == "git" else request.commits:
         raise InvalidInput("`commits` go with source=git, and `conversations` with source=transcripts.")
     bank = await _bank_to_fill(services, name)
-    screen = Screen(bank, "captured")
+    masker = Masker(bank, "captured")
     if request.source == "git":
-        reading = await asyncio.to_thread(read_commits, screen, request.commits)
+        selection = await asyncio.to_thread(read_commits, masker, request.commits)
     else:
-        reading = await read_conversations(services, screen, request.conversations)
-    news = replace(reading, statements=await news_among(services, bank, reading.statements))
+        selection = await read_conversations(services, masker, request.conversations)
+    news = replace(selection, statements=await news_among(services, bank, selection.statements))
     if not (news.statements or request.marks):
-        return Ingested(considered=reading.considered, kept=0)
+        return Ingested(considered=selection.considered, kept=0)
     await judge_sources(services, bank, news.statements)
     continues = number_of(bank, "dig", request.continues or "")
     async with services.writing(name, "ingest") as writer:
         digest, kept = await file(services, writer, request.source, news, continues)
         await marks.save(writer.db, bank.id, {INGEST_MARKS + key: at for key, at in request.marks.items()})
     return Ingested(
-        considered=reading.considered,
+        considered=selection.considered,
         kept=kept,
         digest=public_id(bank, "dig", digest.id) if digest else None,
         status=digest.status if digest else None,
@@ -177,7 +177,7 @@ async def show(services: Services, name: str, digest_id: str) -> DigestPage:
 
 
 async def approve(services: Services, name: str, digest_id: str) -> DigestPage:
-    """Turn a held digest's items into memories."""
+    """ChatTurn a held digest's items into memories."""
     services.caller.require("write", name)
     async with services.database.read() as db:
         bank = await require(services, db, name)
@@ -232,7 +232,7 @@ async def _refuse(writer: Writer, digest: Digest, positions: Sequence[int], empt
     db, bank = writer.db, writer.bank
     writer.subject = public_id(bank, "dig", digest.id)
     refused = await _chosen(db, bank, digest, positions)
-    await erasures.add(db, bank.id, [refusal_digest(bank, item.text) for item in refused])
+    await erasures.add(db, bank.id, [refusal_hash(bank, item.text) for item in refused])
     await digests.drop_items(db, bank.id, digest.id, [item.position for item in refused])
     if not await digests.items(db, bank.id, digest.id):
         await digests.save(db, bank.id, replace(digest, status=emptied))

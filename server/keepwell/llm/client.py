@@ -1,16 +1,15 @@
-"""Asks a provider for JSON in the best way that it accepts."""
+"""Asks a provider for JSON in the best way that it accepts, and finds the object in its reply."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NoReturn
 
 from keepwell.exceptions import InvalidInput
-from keepwell.llm.presets import PRESETS, Mode, Preset
-from keepwell.llm.replies import read_object
+from keepwell.llm.providers import PRESETS, Api, Completion, Mode, Preset, Prompt
 from keepwell.llm.schemas import check_schema, fits
-from keepwell.llm.wire import Completion, Prompt, Wire
 from keepwell.models.language_model import Llm, LlmConfig, LlmFailed, Reply
 from keepwell.models.remote import Cause, Fault, checked_key, checked_url, persist
 from keepwell.text.tokens import estimate_tokens
@@ -39,18 +38,20 @@ def connect(config: LlmConfig) -> Llm:
             f"The LLM provider {provider} needs the {preset.sdk} package. "
             f"Run: pip install 'keepwell[{preset.sdk}]'"
         )
-    return Client(provider, preset.modes, _wire(preset, checked_url(url, URL), model, key, config.timeout))
+    return Client(
+        provider, preset.modes, _open_api(preset, checked_url(url, URL), model, key, config.timeout)
+    )
 
 
-def _wire(preset: Preset, url: str, model: str, key: str, timeout: float) -> Wire:
+def _open_api(preset: Preset, url: str, model: str, key: str, timeout: float) -> Api:
     # The SDKs are optional, and slow to import.
     if preset.sdk == "anthropic":
-        from keepwell.llm.anthropic_wire import AnthropicWire
+        from keepwell.llm.anthropic_api import AnthropicApi
 
-        return AnthropicWire(url, model, key, timeout)
-    from keepwell.llm.openai_wire import OpenAiWire
+        return AnthropicApi(url, model, key, timeout)
+    from keepwell.llm.openai_api import OpenAiApi
 
-    return OpenAiWire(url, model, key, timeout, preset.limit_parameter)
+    return OpenAiApi(url, model, key, timeout, preset.limit_parameter)
 
 
 @dataclass
@@ -65,10 +66,10 @@ class Spending:
 
 
 class Client:
-    def __init__(self, provider: str, modes: tuple[Mode, ...], wire: Wire) -> None:
+    def __init__(self, provider: str, modes: tuple[Mode, ...], api: Api) -> None:
         self._provider = provider
         self._modes = modes
-        self._wire = wire
+        self._api = api
         # By schema, so that one caller's odd schema does not weaken the calls of others.
         self._accepted: dict[int, Mode] = {}
 
@@ -87,7 +88,7 @@ class Client:
         return Reply(value, spent.input_tokens, spent.output_tokens)
 
     async def close(self) -> None:
-        await self._wire.close()
+        await self._api.close()
 
     async def _answer(self, prompt: Prompt, spent: Spending) -> dict[str, Any]:
         completion = await self._complete(prompt)
@@ -103,7 +104,7 @@ class Client:
         fingerprint = hash(json.dumps(prompt.schema))
         for mode, schema in self._ways(prompt.schema, self._accepted.get(fingerprint, self._modes[0])):
             try:
-                completion = await self._wire.send(replace(prompt, schema=schema), mode)
+                completion = await self._api.send(replace(prompt, schema=schema), mode)
                 break
             except Fault as fault:
                 if fault.cause is not Cause.REJECTED or mode == self._modes[-1]:
@@ -115,10 +116,47 @@ class Client:
 
     def _ways(self, schema: dict[str, Any], first: Mode) -> Iterator[tuple[Mode, dict[str, Any]]]:
         for mode in self._modes[self._modes.index(first) :]:
-            adapted = self._wire.strict_schema(schema) if mode == "strict" else schema
+            adapted = self._api.strict_schema(schema) if mode == "strict" else schema
             if adapted is not None:
                 yield mode, adapted
 
 
 def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
+
+
+THOUGHTS_START = re.compile(r"<(?:think|thinking|thought)>")
+THOUGHTS_END = re.compile(r"</(?:think|thinking|thought)>(?=\s*(?:[\n{`]|$)| ?[A-Z])")
+FENCE = re.compile(r"```(?:json)?\s*(?=[{\[])", re.IGNORECASE)
+OPENING = re.compile(r"(?=[{\[])")
+
+
+def read_object(text: str) -> dict[str, Any]:
+    answer = _after_thoughts(text.strip())
+    if not answer:
+        raise Fault(Cause.EMPTY)
+    # Only the outermost value counts: an object inside a broken one is not the answer.
+    start = OPENING.match(answer) or FENCE.search(answer) or OPENING.search(answer)
+    try:
+        decoder = json.JSONDecoder(parse_constant=_refuse, strict=False)
+        value, _ = decoder.raw_decode(answer, start.end() if start else 0)
+    except (ValueError, RecursionError):
+        raise Fault(Cause.BROKEN) from None
+    if not isinstance(value, dict):
+        raise Fault(Cause.BROKEN)
+    return value
+
+
+def _after_thoughts(text: str) -> str:
+    if text.startswith(("{", "```")):
+        return text
+    # Some chat templates open the block themselves, so that only its end is in the reply.
+    if end := THOUGHTS_END.search(text):
+        return text[end.end() :].strip()
+    if THOUGHTS_START.match(text):
+        raise Fault(Cause.CUT_SHORT)
+    return text
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")

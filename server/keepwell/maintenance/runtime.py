@@ -8,12 +8,13 @@ from datetime import UTC, datetime
 from functools import partial
 
 from keepwell.exceptions import Unavailable
-from keepwell.llm import Llm, LlmConfig, connect
+from keepwell.llm.client import connect
 from keepwell.maintenance import worker
 from keepwell.maintenance.embedding import join_space, space_of
 from keepwell.maintenance.schedule import keep_schedule
 from keepwell.models.embedder import Embedder, LocalEmbedder
 from keepwell.models.entailment import Entailment
+from keepwell.models.language_model import Llm, LlmConfig
 from keepwell.models.remote_embedder import RemoteEmbedder
 from keepwell.models.reranker import Reranker
 from keepwell.postgres import EmbeddedPostgres

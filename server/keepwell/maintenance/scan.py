@@ -17,7 +17,7 @@ from keepwell.operations.forgotten import erasure_digest
 from keepwell.operations.masked_records import Mask
 from keepwell.operations.rewriting import rewrite_beliefs, rewrite_memories
 from keepwell.policy import policy_of
-from keepwell.secrets.masking import CLEAN_MARK, Screen
+from keepwell.secrets.masking import CLEAN_MARK, Masker
 from keepwell.secrets.patterns import CONTACTS, CREDENTIALS, PERSONAL
 from keepwell.secrets.scanner import MARKER
 from keepwell.services import Services
@@ -90,7 +90,7 @@ class _Search:
     def __init__(self, db: Session, bank: Bank, derived_from: dict[int, list[int]]) -> None:
         self._db, self._bank = db, bank
         self._mask = Mask(
-            bank, Screen(replace(bank, policy=bank.policy | {"defense": "redact"})), derived_from
+            bank, Masker(replace(bank, policy=bank.policy | {"defense": "redact"})), derived_from
         )
         self._read = 0
         self._memories: list[tuple[Memory, Memory]] = []
@@ -194,7 +194,7 @@ class _Search:
             self._rows.append((fields.table, row, self._changes(record or fields.table, row, masked)))
 
     def _masked(self, fields: Fields, row: Row) -> Row:
-        screen = self._mask.screen
+        masker = self._mask.masker
         memories = [memory for column in fields.memories for memory in _listed(row[column])]
         memories += [memory for column in fields.beliefs for memory in self._edited.get(row[column], [])]
         masked: Row = {
@@ -205,9 +205,9 @@ class _Search:
             masked["text"] = self._wordings[wording] or "[REDACTED:secret]"
         return (
             masked
-            | {name: row[name] and screen.name(row[name], name) for name in fields.names}
-            | {name: screen.tags(row[name]) for name in fields.tags}
-            | {name: screen.metadata(row[name]) for name in fields.json}
+            | {name: row[name] and masker.name(row[name], name) for name in fields.names}
+            | {name: masker.tags(row[name]) for name in fields.tags}
+            | {name: masker.metadata(row[name]) for name in fields.json}
         )
 
 

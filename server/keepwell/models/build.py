@@ -3,27 +3,131 @@
 It shows progress on stderr, and the cause of a failure on stdout.
 """
 
+import hashlib
+import json
 import os
 import shutil
 import sys
 import threading
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import cast
+from typing import Any, cast
 
+import httpx2
+import huggingface_hub
 import onnx
 import safetensors.numpy
 from filelock import FileLock
+from huggingface_hub.errors import (
+    HfHubHTTPError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+    OfflineModeIsEnabled,
+)
+from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from keepwell.exceptions import Unavailable
 from keepwell.models import adapter
-from keepwell.models import source as published
-from keepwell.models.bert import Bert, first_position
 from keepwell.models.cache import local_folder
-from keepwell.models.manifest import GRAPH_FILE, TOKENIZER_FILE, Manifest, Pooling, Task
-from keepwell.models.network import Network
-from keepwell.models.source import Source
-from keepwell.models.writer import Writer
+from keepwell.models.graph import Bert, GraphWriter, first_position, is_buildable
+from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Manifest, Network, Pooling, Task
+
+CONFIG = "config.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+SENTENCE_CONFIG = "sentence_bert_config.json"
+POOLING_CONFIG = "1_Pooling/config.json"
+MODULES = "modules.json"
+SETTINGS = (CONFIG, TOKENIZER_FILE, TOKENIZER_CONFIG, SENTENCE_CONFIG, POOLING_CONFIG, MODULES)
+
+SAFETENSORS = "model.safetensors"
+USUAL_EXPORTS = ("model.onnx", "onnx/model.onnx")
+
+HUB_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: Path
+    # The safetensors file, or an ONNX graph followed by its external data.
+    weights: tuple[str, ...]
+
+    def settings(self, name: str) -> Any:
+        return _read_settings(self.folder / name)
+
+    def weights_hash(self) -> str:
+        with (self.folder / self.weights[0]).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for name in (*self.weights, TOKENIZER_FILE, SENTENCE_CONFIG, POOLING_CONFIG):
+            if (self.folder / name).is_file():
+                with (self.folder / name).open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+        return digest.hexdigest()[:16]
+
+
+def open_folder(folder: Path) -> Source:
+    paths = [*folder.glob("*"), *folder.glob("onnx/*")]
+    return Source(folder, _choose_weights(folder, [path.relative_to(folder).as_posix() for path in paths]))
+
+
+def download(model: str, folder: Path) -> Source:
+    try:
+        # Unlike the other calls this one is not retried, so being offline is reported at once.
+        listing = huggingface_hub.model_info(model, timeout=HUB_TIMEOUT_SECONDS).siblings or []
+        files = [file.rfilename for file in listing]
+        print(f"Downloading {model}. This happens once.", file=sys.stderr)
+        with disable_progress_bars():
+            _fetch(model, [name for name in SETTINGS if name in files], folder)
+        weights = _choose_weights(folder, files)
+        _fetch(model, weights, folder)
+    except HFValidationError as error:
+        raise Unavailable("it is neither a folder nor a hub name such as owner/model") from error
+    except HfHubHTTPError as error:
+        raise Unavailable(
+            f"it is not a folder, and the hub answered {error.response.status_code} when asked for it "
+            "(check the spelling; a private model needs HF_TOKEN)"
+        ) from error
+    except (httpx2.TransportError, LocalEntryNotFoundError, OfflineModeIsEnabled) as error:
+        raise Unavailable(
+            f"it is not in the cache, and the hub cannot be reached ({error}). "
+            "Connect to the network once to download it"
+        ) from error
+    return Source(folder, weights)
+
+
+def _fetch(model: str, names: Iterable[str], folder: Path) -> None:
+    for name in names:
+        huggingface_hub.hf_hub_download(model, name, local_dir=folder)
+
+
+def _choose_weights(folder: Path, files: Collection[str]) -> tuple[str, ...]:
+    if TOKENIZER_FILE not in files:
+        raise Unavailable(f"it has no {TOKENIZER_FILE}")
+    config = _read_settings(folder / CONFIG)
+    if SAFETENSORS in files and is_buildable(config):
+        return (SAFETENSORS,)
+    exports = sorted(name for name in files if name.endswith(".onnx"))
+    if exports:
+        graph = next((name for name in USUAL_EXPORTS if name in exports), exports[0])
+        return tuple(sorted(name for name in files if name.startswith(graph)))
+    if SAFETENSORS in files:
+        raise Unavailable(
+            f"its architecture ({config.get('model_type', f'not named in {CONFIG}')}) is not plain BERT or "
+            "RoBERTa, and it has no ONNX export"
+        )
+    raise Unavailable(f"it has neither {SAFETENSORS} nor an ONNX export")
+
+
+def _read_settings(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+    except ValueError as error:
+        raise Unavailable(f"its {path.name} is not valid JSON ({error})") from error
+
 
 # Time grows faster than length. The classifiers read short pairs, many to a request.
 MAX_TOKENS: dict[Task, int] = {"embedding": 512, "rerank": 256, "entailment": 256}
@@ -57,10 +161,10 @@ def _assemble(task: Task, model: str, workshop: Path) -> Path:
     built = workshop / "built"
     built.mkdir(parents=True)
     if folder := local_folder(model):
-        source = published.open_folder(folder)
+        source = open_folder(folder)
         name = f"local:{source.fingerprint()}"
     else:
-        source = published.download(model, workshop / "download")
+        source = download(model, workshop / "download")
         name = model
     pooling = _pooling(source) if task == "embedding" else "cls"
     adapts = task == "entailment" and source.weights_hash() == adapter.BASE_WEIGHTS
@@ -78,13 +182,13 @@ def _assemble(task: Task, model: str, workshop: Path) -> Path:
 
 def _write_graph(task: Task, source: Source, built: Path, adapts: bool) -> None:
     main, *external_data = (source.folder / name for name in source.weights)
-    if main.name == published.SAFETENSORS:
-        config, weights = source.settings(published.CONFIG), safetensors.numpy.load_file(main)
+    if main.name == SAFETENSORS:
+        config, weights = source.settings(CONFIG), safetensors.numpy.load_file(main)
         if adapts:
             weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTER_FILE))
-            model = Bert(config, weights, Writer()).token_classifier()
+            model = Bert(config, weights, GraphWriter()).token_classifier()
         else:
-            bert = Bert(config, weights, Writer())
+            bert = Bert(config, weights, GraphWriter())
             model = bert.encoder() if task == "embedding" else bert.classifier()
         # External weights are mapped rather than read, so rows of words never seen take no memory.
         onnx.save(model, built / GRAPH_FILE, save_as_external_data=True, location="weights.bin")
@@ -95,19 +199,19 @@ def _write_graph(task: Task, source: Source, built: Path, adapts: bool) -> None:
 
 
 def _max_tokens(task: Task, source: Source) -> int:
-    config = source.settings(published.CONFIG)
-    limits = [MAX_TOKENS[task], source.settings(published.SENTENCE_CONFIG).get("max_seq_length")]
-    limits.append(source.settings(published.TOKENIZER_CONFIG).get("model_max_length"))
+    config = source.settings(CONFIG)
+    limits = [MAX_TOKENS[task], source.settings(SENTENCE_CONFIG).get("max_seq_length")]
+    limits.append(source.settings(TOKENIZER_CONFIG).get("model_max_length"))
     if positions := config.get("max_position_embeddings"):
         limits.append(positions - first_position(config))
     return int(min(limit for limit in limits if limit))
 
 
 def _pooling(source: Source) -> Pooling:
-    modules = {module["type"].rpartition(".")[2] for module in source.settings(published.MODULES)}
+    modules = {module["type"].rpartition(".")[2] for module in source.settings(MODULES)}
     if unknown := modules - KNOWN_MODULES:
         raise Unavailable(f"it needs a module that is not supported ({', '.join(sorted(unknown))})")
-    config = source.settings(published.POOLING_CONFIG) or {"pooling_mode": "mean"}
+    config = source.settings(POOLING_CONFIG) or {"pooling_mode": "mean"}
     modes = [POOLING_FLAGS.get(flag, flag) for flag, on in config.items() if "_mode_" in flag and on]
     modes = modes or [config.get("pooling_mode")]
     if len(modes) > 1 or modes[0] not in POOLING_FLAGS.values():
@@ -116,7 +220,7 @@ def _pooling(source: Source) -> Pooling:
 
 
 def _labels(source: Source) -> list[str]:
-    labels = source.settings(published.CONFIG).get("id2label", {})
+    labels = source.settings(CONFIG).get("id2label", {})
     return [labels[index].lower() for index in sorted(labels, key=int)]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.models.cache import load_network
-from keepwell.models.manifest import Pooling
+from keepwell.models.network import Pooling
 from keepwell.models.threads import background_pool, foreground_pool
 
 Vector = NDArray[np.float32]

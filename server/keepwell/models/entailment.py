@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.models.adapter import KINDS, RELATIONS, kind_windows, pair_tokens
-from keepwell.models.lazy import LazyNetwork
+from keepwell.models.cache import LazyNetwork
 from keepwell.models.network import Network
 from keepwell.models.threads import background_pool, foreground_pool, unhurried, usable_cores
 

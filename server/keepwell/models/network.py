@@ -1,7 +1,10 @@
-"""A built model in memory: text in, the graph's output out."""
+"""A built model: the files in its folder, and running it on a text."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal, Self
 
 import numpy as np
 import onnxruntime
@@ -9,7 +12,28 @@ from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from tokenizers import Tokenizer, Truncation
 
-from keepwell.models.manifest import GRAPH_FILE, TOKENIZER_FILE, Manifest
+Task = Literal["embedding", "rerank", "entailment"]
+Pooling = Literal["mean", "cls", "max", "lasttoken"]
+
+GRAPH_FILE = "model.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+MANIFEST_FILE = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    max_tokens: int
+    pooling: Pooling
+    labels: list[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        return cls(**json.loads((folder / MANIFEST_FILE).read_bytes()))
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST_FILE).write_text(json.dumps(asdict(self), indent=2), encoding="utf-8")
+
 
 # English averages 4 to 5 characters a token, so this cut only drops what the token limit would drop too.
 CHARACTERS_PER_TOKEN = 16

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from keepwell.models.lazy import LazyNetwork
+from keepwell.models.cache import LazyNetwork
 from keepwell.models.threads import foreground_pool, usable_cores
 
 

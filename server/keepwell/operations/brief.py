@@ -13,7 +13,7 @@ from keepwell.beliefs.later import Later, LaterFinder
 from keepwell.lookup import empty_hint, linked_banks
 from keepwell.operations.records import LaterNote, later_note
 from keepwell.search.packing import shorten
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import banks, briefing, observations
 from keepwell.store.briefing import Belief, Briefing
@@ -154,11 +154,11 @@ class _Sections:
             "mental_models": list(self._models()),
             "salient": _in_turn([[*salient], [] if since else [*notes[:5]]]),
         }
-        return {section: concealed(self._bank, entries) for section, entries in sections.items()}
+        return {section: masked_answer(self._bank, entries) for section, entries in sections.items()}
 
     def _cut(self, text: str) -> str:
         """A long text is masked before it is cut, since part of a secret would not be recognised."""
-        return text if len(text) < LONGEST_TEXT else _short(concealed(self._bank, text))
+        return text if len(text) < LONGEST_TEXT else _short(masked_answer(self._bank, text))
 
     def _is_news(self, belief: Belief) -> bool:
         """Though it is shown elsewhere too: a new constraint, or a successor that has itself ended."""

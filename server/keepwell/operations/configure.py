@@ -8,7 +8,7 @@ from keepwell.policy import Policy
 from keepwell.reflection import directives, mental_models
 from keepwell.reflection.directives import NewDirective
 from keepwell.reflection.mental_models import NewModel
-from keepwell.secrets.masking import CLEAN_MARK, Screen
+from keepwell.secrets.masking import CLEAN_MARK, Masker
 from keepwell.services import Services
 from keepwell.store import banks, rows
 from keepwell.store.banks import Writer
@@ -26,7 +26,7 @@ class Configuration(Arguments):
     template: Label | None = None
 
 
-async def configure(services: Services, name: str, wanted: Configuration) -> tuple[Bank, bool, Screen]:
+async def configure(services: Services, name: str, wanted: Configuration) -> tuple[Bank, bool, Masker]:
     """The bank as it now is, whether it is new, and what was found of secrets."""
     layers = [Configuration.parse(template(wanted.template)), wanted] if wanted.template else [wanted]
     async with services.writing(name, "configure", create=True) as writer:
@@ -38,11 +38,11 @@ async def configure(services: Services, name: str, wanted: Configuration) -> tup
             await rows.remove(writer.db, "marks", writer.bank.id, "name", [CLEAN_MARK])
         if wanted.template and _has_own_mission(writer.bank):
             layers[0] = layers[0].model_copy(update={"mission": None})
-        screen = Screen(writer.bank)
+        masker = Masker(writer.bank)
         for layer in layers:
-            await _apply(writer, layer, screen)
+            await _apply(writer, layer, masker)
         await banks.update(writer.db, writer.bank)
-    return writer.bank, writer.created, screen
+    return writer.bank, writer.created, masker
 
 
 def _has_own_mission(bank: Bank) -> bool:
@@ -51,11 +51,11 @@ def _has_own_mission(bank: Bank) -> bool:
     return bool(bank.mission) and bank.mission.strip() not in shipped
 
 
-async def _apply(writer: Writer, wanted: Configuration, screen: Screen) -> None:
+async def _apply(writer: Writer, wanted: Configuration, masker: Masker) -> None:
     bank = writer.bank
-    title, mission = screen.optional(wanted.name, "name"), screen.optional(wanted.mission, "mission")
+    title, mission = masker.optional(wanted.name, "name"), masker.optional(wanted.mission, "mission")
     writer.bank = replace(bank, title=title or bank.title, mission=mission or bank.mission)
     for directive in wanted.directives:
-        await directives.add_with(writer, directive, screen)
+        await directives.add_with(writer, directive, masker)
     for model in wanted.mental_models:
-        await mental_models.define_with(writer, model, screen)
+        await mental_models.define_with(writer, model, masker)

@@ -9,7 +9,7 @@ from keepwell.beliefs.candidates import Statement
 from keepwell.beliefs.claims import Source
 from keepwell.beliefs.judging import record_now
 from keepwell.exceptions import InvalidInput
-from keepwell.llm.consult import NO_LLM, CapReached, Consultant
+from keepwell.llm.tasks import NO_LLM, BankLlm, CapReached
 from keepwell.operations.entities import add_mentions
 from keepwell.operations.facts import Fact, facts_in, speaker_name
 from keepwell.operations.indexing import JOB_SIZES
@@ -45,12 +45,12 @@ async def _extract(services: Services, number: int, unread: list[Memory]) -> Non
     async with services.database.read() as db:
         if (bank := await banks.get(db, number)) is None:
             return
-        consultant = Consultant(services, bank, await directives.applying(db, bank, first.tags))
+        llm = BankLlm(services, bank, await directives.applying(db, bank, first.tags))
         earlier = [
             m for m in await memories.get(db, number, before) if m.tags == first.tags and not m.retired_at
         ]
     spoken = [memory for memory in unread if memory.role not in ("system", "tool")]
-    facts, dropped = await facts_in(consultant, spoken, earlier) if spoken else ([], 0)
+    facts, dropped = await facts_in(llm, spoken, earlier) if spoken else ([], 0)
     embeddings = (
         list(await services.embedder.embed_bulk([fact.claim.text for fact in facts])) if facts else []
     )

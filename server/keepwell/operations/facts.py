@@ -6,10 +6,11 @@ from typing import Any, get_args
 
 from keepwell.answers import day
 from keepwell.beliefs.claims import USER, Claim, speaker_of
-from keepwell.llm.consult import TEXT, Consultant, Task, list_schema, record_schema
 from keepwell.llm.grounding import find_quote, invents_name, invents_number, overlap
+from keepwell.llm.tasks import TEXT, BankLlm, Task, list_schema, record_schema
 from keepwell.store.records import Memory
-from keepwell.text.periods import Period, find_period
+from keepwell.text.dates import Period
+from keepwell.text.periods import find_period
 from keepwell.text.quotes import LONGEST_QUOTE
 from keepwell.vocabulary import Kind
 
@@ -55,7 +56,7 @@ class Fact:
 
 
 async def facts_in(
-    consultant: Consultant, found: Sequence[Memory], earlier: Sequence[Memory]
+    llm: BankLlm, found: Sequence[Memory], earlier: Sequence[Memory]
 ) -> tuple[list[Fact], int]:
     """The facts that were kept, and how many were dropped."""
     data = {
@@ -64,7 +65,7 @@ async def facts_in(
     }
     most = sum(FACTS_PER_MEMORY + len(memory.text) // CHARACTERS_PER_FURTHER_FACT for memory in found)
     task = Task(INSTRUCTIONS, record_schema(facts=list_schema(FACT, most)), REPLY_TOKENS)
-    offered = (await consultant.ask(task, data))["facts"]
+    offered = (await llm.ask(task, data))["facts"]
     given = " ".join(
         f"{speaker_name(m)} {m.heading or ''} {m.context or ''} {m.text}" for m in (*earlier, *found)
     )

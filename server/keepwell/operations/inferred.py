@@ -8,7 +8,7 @@ from keepwell.operations.forgotten import Arriving, forgotten_in
 from keepwell.store import memories, vectors
 from keepwell.store.banks import Writer
 from keepwell.store.records import Memory, memory_id
-from keepwell.text.periods import Period
+from keepwell.text.dates import Period
 from keepwell.vocabulary import Vector
 
 CONCLUSION = "concluded_from"  # in a conclusion's metadata: the ids that it cites

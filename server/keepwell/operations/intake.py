@@ -15,15 +15,14 @@ from keepwell.operations import indexing
 from keepwell.operations.entities import add_mentions, unlink_entities
 from keepwell.operations.forgotten import Arriving, forgotten_in, places_of
 from keepwell.operations.indexing import Indexed
-from keepwell.secrets.masking import Screen
+from keepwell.secrets.masking import Masker
 from keepwell.store import documents, memories
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, Document, Memory, Trait, draft_id, memory_id
 from keepwell.text.erasing import Finder, Words, heading_without, json_without, says_nothing, source_without
 from keepwell.text.markdown import HEADING_SEPARATOR
-from keepwell.text.memory_types import infer_type
-from keepwell.text.split import Piece, split
+from keepwell.text.split import Piece, infer_type, split
 from keepwell.vocabulary import Kind, Origin
 
 T = TypeVar("T")
@@ -97,21 +96,21 @@ class Intake:
         return [memory for _, found in self.by_item for memory in found]
 
 
-def masked_item(screen: Screen, item: Item) -> Item:
+def masked_item(masker: Masker, item: Item) -> Item:
     fields = {
-        "content": screen.text(item.content),
-        "context": screen.optional(item.context, "context"),
-        "tags": screen.tags(item.tags),
-        "metadata": screen.metadata(item.metadata),
-        "document_id": item.document_id and screen.name(item.document_id, "document_id"),
+        "content": masker.text(item.content),
+        "context": masker.optional(item.context, "context"),
+        "tags": masker.tags(item.tags),
+        "metadata": masker.metadata(item.metadata),
+        "document_id": item.document_id and masker.name(item.document_id, "document_id"),
     }
     if isinstance(item, ItemWithEntities):
-        fields["entities"] = [NamedEntity(text=screen.text(each.text, "entities")) for each in item.entities]
+        fields["entities"] = [NamedEntity(text=masker.text(each.text, "entities")) for each in item.entities]
     return item.model_copy(update=fields)
 
 
-async def mask_items(screen: Screen, items: Sequence[Item]) -> list[Item]:
-    return await off_loop(lambda: [masked_item(screen, item) for item in items], size_of(items))
+async def mask_items(masker: Masker, items: Sequence[Item]) -> list[Item]:
+    return await off_loop(lambda: [masked_item(masker, item) for item in items], size_of(items))
 
 
 async def split_items(items: Sequence[Item]) -> list[Split]:

@@ -11,7 +11,7 @@ from itertools import groupby
 
 from keepwell.operations.edits import Edit
 from keepwell.policy import policy_of
-from keepwell.secrets.masking import Screen, scanner_for
+from keepwell.secrets.masking import Masker, scanner_for
 from keepwell.secrets.scanner import MARKER
 from keepwell.store import documents
 from keepwell.store.records import Bank, Memory, Support
@@ -23,8 +23,8 @@ LINE_BREAK = re.compile(r"\n|(?:\\r)?\\n")
 
 
 class Mask:
-    def __init__(self, bank: Bank, screen: Screen, derived_from: Mapping[int, Sequence[int]]) -> None:
-        self.screen = screen
+    def __init__(self, bank: Bank, masker: Masker, derived_from: Mapping[int, Sequence[int]]) -> None:
+        self.masker = masker
         self.edits: dict[int, Edit] = {}  # of the memories whose text held a secret
         self._scanner = scanner_for(policy_of(bank))
         self._derived_from = derived_from
@@ -40,7 +40,7 @@ class Mask:
 
     def text(self, text: str, field: str, memories: Iterable[int | None] = ()) -> str:
         """`memories` are those that the text came from."""
-        return self.screen.text(_without(text, self._secrets_of(memories)), field)
+        return self.masker.text(_without(text, self._secrets_of(memories)), field)
 
     def support(self, support: Support) -> Support | None:
         """The same evidence in the masked memory. None if its quote was nothing but a secret."""
@@ -61,7 +61,7 @@ class Mask:
         return {secret: marker for secrets in known for secret, marker in secrets.items()}
 
     def _find(self, text: str) -> list[Span]:
-        if self.screen.text(text) == text:
+        if self.masker.text(text) == text:
             return []
         return [(found.start, found.end, f"[REDACTED:{found.kind}]") for found in self._scanner.find(text)]
 
@@ -91,17 +91,17 @@ class Mask:
         if edit.spans:
             self.edits[memory.id] = edit
             self._secrets[memory.id] = {memory.text[start:stop]: marker for start, stop, marker in edit.spans}
-        screen = self.screen
+        masker = self.masker
         return replace(
             memory,
             text=edit.text,
-            source=edit.source and screen.text(_without(edit.source, fragments)),
-            heading=screen.optional(memory.heading, "heading"),
-            speaker=screen.optional(memory.speaker, "speaker"),
-            role=screen.optional(memory.role, "role"),
-            context=screen.optional(memory.context, "context"),
-            tags=screen.tags(memory.tags),
-            metadata=screen.metadata(memory.metadata),
+            source=edit.source and masker.text(_without(edit.source, fragments)),
+            heading=masker.optional(memory.heading, "heading"),
+            speaker=masker.optional(memory.speaker, "speaker"),
+            role=masker.optional(memory.role, "role"),
+            context=masker.optional(memory.context, "context"),
+            tags=masker.tags(memory.tags),
+            metadata=masker.metadata(memory.metadata),
         )
 
 

@@ -22,7 +22,7 @@ from keepwell.operations.intake import (
     without_forgotten,
 )
 from keepwell.operations.retries import digest_of, stored_before
-from keepwell.secrets.masking import Screen
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
 from keepwell.store import documents
 from keepwell.store.database import Session
@@ -56,7 +56,7 @@ class Prepared:
 
     request: Request
     bank: Bank
-    screen: Screen
+    masker: Masker
     key: str  # by which a retry is known: the caller's operation id, or else the digest
     digest: str
     documents: Sequence[Document]  # those that the items name and the bank has
@@ -75,14 +75,14 @@ class Prepared:
 
 
 async def prepare(services: Services, connect: Connect, bank: Bank, request: Request) -> Prepared:
-    screen = Screen(bank, request.origin)
-    items = await mask_items(screen, request.items)
+    masker = Masker(bank, request.origin)
+    items = await mask_items(masker, request.items)
     digest = digest_of(items)
-    key = screen.name(request.operation, "operation_id") if request.operation else digest
+    key = masker.name(request.operation, "operation_id") if request.operation else digest
     async with connect() as db:
         known = await named_documents(db, bank, items)
         retry_of = await stored_before(db, bank, key, digest, known)
-    prepared = Prepared(request, bank, screen, key, digest, known, retry_of)
+    prepared = Prepared(request, bank, masker, key, digest, known, retry_of)
     if retry_of is not None:
         return prepared
 

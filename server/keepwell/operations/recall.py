@@ -8,7 +8,7 @@ from keepwell.search.find import MORE, Found, Search, find, note_on
 from keepwell.search.fusion import score
 from keepwell.search.hits import Hit
 from keepwell.search.packing import pack, shorten
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store.ids import public_id
 from keepwell.text.tokens import estimate_tokens
@@ -101,4 +101,4 @@ def result_of(hit: Hit, found: Found) -> Result:
         hint=hit.hint,
         bank=bank.name if found.bank and found.bank.links else None,
     )
-    return concealed(bank, result)
+    return masked_answer(bank, result)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from keepwell.answers import Answer, day
 from keepwell.beliefs.later import Later
 from keepwell.search.packing import shorten
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.store import documents, memories, observations
 from keepwell.store.database import Session
 from keepwell.store.ids import public_id
@@ -47,7 +47,7 @@ class LaterNote(Answer):
 
 
 def later_note(later: Later) -> LaterNote:
-    text = shorten(concealed(later.bank, later.text), LATER_TOKENS)
+    text = shorten(masked_answer(later.bank, later.text), LATER_TOKENS)
     return LaterNote(id=public_id(later.bank, "mem", later.memory), text=text, date=day(later.said_at))
 
 

@@ -10,8 +10,9 @@ from pydantic import Field
 from keepwell.answers import Answer, sentences
 from keepwell.arguments import Arguments, QueryText, Tags, Timestamp
 from keepwell.exceptions import InvalidInput
-from keepwell.llm import LlmFailed, check_schema
-from keepwell.llm.consult import NO_LLM, Consultant
+from keepwell.llm.schemas import check_schema
+from keepwell.llm.tasks import NO_LLM, BankLlm
+from keepwell.models.language_model import LlmFailed
 from keepwell.operations.conclusions import save_conclusion
 from keepwell.reflection import directives
 from keepwell.reflection.gather import Dossier, Inquiry, gather
@@ -103,14 +104,14 @@ async def reflect_fully(services: Services, name: str, request: FullRequest) -> 
         return replace(_extractive(dossier, request, error or None), structure_error=error or None)
     async with services.database.read() as db:
         applied = await directives.applying(db, bank, None if request.apply_all_directives else request.tags)
-    consultant = Consultant(services, bank, applied)
+    llm = BankLlm(services, bank, applied)
     try:
-        reflected = await _thought_through(services, consultant, dossier, request, deadline)
+        reflected = await _thought_through(services, llm, dossier, request, deadline)
         reflected = replace(reflected, directives=applied)
     except LlmFailed as failure:
         reflected = _extractive(dossier, request, f"Written without the LLM. {failure}")
         reflected = replace(reflected, structure_error=str(failure) if request.response_schema else None)
-    return replace(reflected, tokens=(consultant.input_tokens, consultant.output_tokens))
+    return replace(reflected, tokens=(llm.input_tokens, llm.output_tokens))
 
 
 def _check(schema: dict[str, Any]) -> None:
@@ -132,10 +133,10 @@ def _extractive(dossier: Dossier, request: FullRequest, note: str | None) -> Ref
 
 
 async def _thought_through(
-    services: Services, consultant: Consultant, dossier: Dossier, request: FullRequest, deadline: float
+    services: Services, llm: BankLlm, dossier: Dossier, request: FullRequest, deadline: float
 ) -> Reflected:
     inquiry = request.inquiry()
-    thought = await think(services, consultant, inquiry, dossier, request.max_tokens, deadline)
+    thought = await think(services, llm, inquiry, dossier, request.max_tokens, deadline)
     dropped = f"Left out {count(thought.dropped, 'statement')} that the evidence did not bear out."
     base = Reflection(
         text="",
@@ -150,9 +151,7 @@ async def _thought_through(
     if not request.response_schema:
         return reflected
     try:
-        filled = await structure(
-            consultant, inquiry, thought.draft(length), request.response_schema, deadline
-        )
+        filled = await structure(llm, inquiry, thought.draft(length), request.response_schema, deadline)
     except LlmFailed as failure:
         return replace(reflected, structure_error=str(failure))
     return replace(reflected, structured=filled)

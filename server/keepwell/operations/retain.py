@@ -22,7 +22,7 @@ from keepwell.operations.preparation import JUDGE_AT_ONCE, Judged, Prepared, Req
 from keepwell.operations.retries import recalled_ids, stored_before
 from keepwell.reflection import mental_models
 from keepwell.reflection.mental_models import NewModel
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import banks, jobs, observations, requests, vectors
 from keepwell.store.banks import Writer
@@ -164,7 +164,7 @@ async def _queue_the_rest(services: Services, writer: Writer, prepared: Prepared
 
 async def answer(services: Services, writer: Writer, committed: Committed) -> Retained:
     bank, prepared, outcome = writer.bank, committed.prepared, committed.outcome
-    redacted, key = prepared.screen.redacted, prepared.key
+    redacted, key = prepared.masker.redacted, prepared.key
     if prepared.retry_of is not None:
         return Retained(
             status="duplicate", memory_ids=_shown(bank, prepared.retry_of), redacted=redacted, operation=key
@@ -173,7 +173,7 @@ async def answer(services: Services, writer: Writer, committed: Committed) -> Re
     notes: list[str | None] = []
     if writer.created:
         notes += [f"Created bank '{bank.name}'.", await similar_hint(services, writer.db, bank.name)]
-    notes += [*_notes(bank, committed.intake, outcome, prepared.forgotten), prepared.screen.warning]
+    notes += [*_notes(bank, committed.intake, outcome, prepared.forgotten), prepared.masker.warning]
     if prepared.judged is None:
         rest = (
             "Found by keyword now; meaning and beliefs follow"
@@ -234,7 +234,7 @@ async def _may_outdate(writer: Writer, outcome: Outcome, new: Sequence[int]) -> 
         for belief in (await observations.get(writer.db, doubt.belief_bank, [doubt.belief])).values():
             if bank and belief.holds:
                 id_ = public_id(bank, "obs", belief.id)
-                cited[id_] = Cited(id=id_, text=concealed(bank, belief.text))
+                cited[id_] = Cited(id=id_, text=masked_answer(bank, belief.text))
     return list(cited.values())
 
 
@@ -242,7 +242,7 @@ def _changed(bank: Bank, outcome: Outcome, status: Status) -> list[Cited]:
     """One of the request's own beliefs is news only if the request also holds its rival."""
     own = set(outcome.supported)
     return [
-        Cited(id=public_id(bank, "obs", belief.id), text=concealed(bank, belief.text))
+        Cited(id=public_id(bank, "obs", belief.id), text=masked_answer(bank, belief.text))
         for belief in _moved(outcome)
         if belief.status == status
         and (belief.id not in own or own & {belief.superseded_by, *belief.contested_by})
@@ -267,6 +267,6 @@ async def _define(services: Services, name: str, request: RetainRequest) -> Reta
     return Retained(
         status="stored" if defined.operation else "duplicate",
         memory_ids=[defined.id],
-        redacted=defined.screen.redacted,
+        redacted=defined.masker.redacted,
         note="A mental model: its answer is written in the background. Read it by name, or in brief.",
     )

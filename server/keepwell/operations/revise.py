@@ -18,7 +18,7 @@ from keepwell.operations.intake import Item, next_version
 from keepwell.operations.links import home_of
 from keepwell.operations.preparation import JUDGE_AT_ONCE, Request
 from keepwell.operations.read import locate
-from keepwell.secrets.masking import Screen
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
 from keepwell.store import documents, memories, observations
 from keepwell.store.banks import Writer
@@ -69,13 +69,13 @@ async def revise(services: Services, name: str, request: ReviseRequest) -> Revis
         settles_doubt and home != name and await is_raised_here(services, name, request.id, request.other)
     )
     async with services.writing(name if is_across else home, request.action) as writer:
-        screen = Screen(writer.bank)
-        request = request.model_copy(update={"reason": screen.optional(request.reason, "reason")})
+        masker = Masker(writer.bank)
+        request = request.model_copy(update={"reason": masker.optional(request.reason, "reason")})
         answer = await (
             _across_link(writer, home, request) if is_across else _revise(services, writer, request)
         )
         writer.subject = answer.id
-    update = {"note": sentences(answer.note, screen.warning), "redacted": answer.redacted + screen.redacted}
+    update = {"note": sentences(answer.note, masker.warning), "redacted": answer.redacted + masker.redacted}
     return answer.model_copy(update=update)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from keepwell.operations.records import MemoryRecord, memory_records
 from keepwell.search.hits import Hit
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import entities, memories, observations
 from keepwell.store.database import Session
@@ -35,14 +35,14 @@ async def sources_of(
             evidence = await _evidence(db, bank, own, evidence_within) if evidence_within else {}
             for place, memory, record in zip(own, found, await memory_records(db, bank, found), strict=True):
                 ids = {
-                    concealed(bank, entity.name): public_id(bank, "ent", entity.id)
+                    masked_answer(bank, entity.name): public_id(bank, "ent", entity.id)
                     for entity in named.get(memory.id, [])
                 }
                 sources[place] = Source(
-                    concealed(bank, record),
+                    masked_answer(bank, record),
                     memory.id % (1 << POSITION_BITS),
                     ids,
-                    concealed(bank, evidence.get(place, [])),
+                    masked_answer(bank, evidence.get(place, [])),
                 )
     return [sources[place] for place in range(len(hits))]
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from keepwell.arguments import Arguments, Label, Tags
 from keepwell.exceptions import NotFound, TooLarge
 from keepwell.lookup import require
-from keepwell.secrets.masking import Screen
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
 from keepwell.store import banks, directives
 from keepwell.store.banks import Writer
@@ -37,39 +37,39 @@ class NewDirective(DirectiveChange):
     content: str = Field(max_length=MAX_LENGTH)
 
 
-async def add(services: Services, name: str, wanted: NewDirective) -> tuple[Bank, Directive, Screen]:
+async def add(services: Services, name: str, wanted: NewDirective) -> tuple[Bank, Directive, Masker]:
     async with services.writing(name, "add directive", create=True) as writer:
-        screen = Screen(writer.bank)
-        return writer.bank, await add_with(writer, wanted, screen), screen
+        masker = Masker(writer.bank)
+        return writer.bank, await add_with(writer, wanted, masker), masker
 
 
-async def add_with(writer: Writer, wanted: NewDirective, screen: Screen) -> Directive:
+async def add_with(writer: Writer, wanted: NewDirective, masker: Masker) -> Directive:
     """One with the same name and tags is replaced, so a retry or a template applied again adds nothing."""
     present = await directives.every(writer.db, writer.bank.id)
-    identity = (screen.name(wanted.name, "name"), screen.tags(wanted.tags or []))
+    identity = (masker.name(wanted.name, "name"), masker.tags(wanted.tags or []))
     before = next((each for each in present if (each.name, each.tags) == identity), None)
     if before is None and len(present) >= MAX_DIRECTIVES:
         raise TooLarge(f"A bank holds {MAX_DIRECTIVES} directives at most. Delete one first.")
     blank = Directive(writer.number(), "", "", 0, True, [], writer.now, writer.now)
-    return await _save(writer, before or blank, wanted, screen)
+    return await _save(writer, before or blank, wanted, masker)
 
 
 async def change(
     services: Services, name: str, id_: str, wanted: DirectiveChange
-) -> tuple[Bank, Directive, Screen]:
+) -> tuple[Bank, Directive, Masker]:
     async with services.writing(name, "change directive") as writer:
-        before, screen = await _find(writer.db, writer.bank, id_), Screen(writer.bank)
-        return writer.bank, await _save(writer, before, wanted, screen), screen
+        before, masker = await _find(writer.db, writer.bank, id_), Masker(writer.bank)
+        return writer.bank, await _save(writer, before, wanted, masker), masker
 
 
-async def _save(writer: Writer, before: Directive, wanted: DirectiveChange, screen: Screen) -> Directive:
+async def _save(writer: Writer, before: Directive, wanted: DirectiveChange, masker: Masker) -> Directive:
     after = replace(
         before,
-        name=screen.name(wanted.name, "name") if wanted.name else before.name,
-        content=screen.optional(wanted.content, "content") or before.content,
+        name=masker.name(wanted.name, "name") if wanted.name else before.name,
+        content=masker.optional(wanted.content, "content") or before.content,
         priority=before.priority if wanted.priority is None else wanted.priority,
         is_active=before.is_active if wanted.is_active is None else wanted.is_active,
-        tags=screen.tags(wanted.tags) if wanted.tags else before.tags,
+        tags=masker.tags(wanted.tags) if wanted.tags else before.tags,
         updated_at=writer.now,
     )
     await directives.save(writer.db, writer.bank.id, after)

@@ -7,7 +7,7 @@ wordings are English; a question in another language is answered by search alone
 import re
 from dataclasses import dataclass
 
-from keepwell.text.phrases import phrases
+from keepwell.text.lexicon import phrases
 from keepwell.vocabulary import Kind, Status
 
 

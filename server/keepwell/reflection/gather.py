@@ -13,7 +13,7 @@ from keepwell.reflection.salience import cosine
 from keepwell.reflection.sifting import Sieve
 from keepwell.search.find import Found, Search, find, note_on
 from keepwell.search.hits import Hit
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import mental_models, survey, vectors
 from keepwell.store.ids import public_id
@@ -77,8 +77,8 @@ async def gather(services: Services, name: str, inquiry: Inquiry) -> Dossier:
 
 
 def _concealed_model(bank: Bank, model: MentalModel) -> MentalModel:
-    name, question = concealed(bank, [model.name, model.question])
-    return replace(model, name=name, question=question, text=concealed(bank, model.text))
+    name, question = masked_answer(bank, [model.name, model.question])
+    return replace(model, name=name, question=question, text=masked_answer(bank, model.text))
 
 
 class _Run:

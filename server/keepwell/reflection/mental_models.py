@@ -8,7 +8,7 @@ from pydantic import Field
 from keepwell.arguments import Arguments, Label, QueryText, Tags
 from keepwell.exceptions import Conflict, NotFound, TooLarge
 from keepwell.lookup import require
-from keepwell.secrets.masking import Screen
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
 from keepwell.store import banks, jobs, mental_models, requests
 from keepwell.store.banks import Writer
@@ -40,7 +40,7 @@ class NewModel(ModelChange):
 class Defined:
     id: str  # the caller's own, if they chose one
     operation: str | None  # that writes its answer; None if nothing changed
-    screen: Screen  # with what it found of secrets
+    masker: Masker  # with what it found of secrets
 
 
 def id_of(bank: Bank, model: Definition) -> str:
@@ -50,37 +50,37 @@ def id_of(bank: Bank, model: Definition) -> str:
 async def define(services: Services, name: str, wanted: NewModel) -> Defined:
     async with services.writing(name, "define mental model", create=True) as writer:
         writer.changes_evidence = False
-        return await define_with(writer, wanted, Screen(writer.bank))
+        return await define_with(writer, wanted, Masker(writer.bank))
 
 
-async def define_with(writer: Writer, wanted: NewModel, screen: Screen) -> Defined:
+async def define_with(writer: Writer, wanted: NewModel, masker: Masker) -> Defined:
     """Add a mental model, or redefine the one with this id or name."""
     db, bank = writer.db, writer.bank
-    handle = wanted.id and screen.name(wanted.id, "id")
-    before = await mental_models.named(db, bank.id, handle or screen.name(wanted.name, "name"))
+    handle = wanted.id and masker.name(wanted.id, "id")
+    before = await mental_models.named(db, bank.id, handle or masker.name(wanted.name, "name"))
     if before is None and len(await mental_models.every(db, bank.id)) >= MAX_MODELS:
         raise TooLarge(f"A bank holds {MAX_MODELS} mental models at most. Forget one first.")
     blank = Definition(writer.number(), "", handle, "", [], DEFAULT_TOKENS)
-    return await _save(writer, _definition(before) if before else blank, wanted, screen)
+    return await _save(writer, _definition(before) if before else blank, wanted, masker)
 
 
 async def change(services: Services, name: str, model: str, wanted: ModelChange) -> Defined:
     async with services.writing(name, "change mental model") as writer:
         writer.changes_evidence = False
         before = await _find(writer.db, writer.bank, model)
-        return await _save(writer, _definition(before), wanted, Screen(writer.bank))
+        return await _save(writer, _definition(before), wanted, Masker(writer.bank))
 
 
 def _definition(model: MentalModel) -> Definition:
     return Definition(*(getattr(model, field.name) for field in fields(Definition)))
 
 
-async def _save(writer: Writer, before: Definition, wanted: ModelChange, screen: Screen) -> Defined:
+async def _save(writer: Writer, before: Definition, wanted: ModelChange, masker: Masker) -> Defined:
     after = replace(
         before,
-        name=screen.name(wanted.name, "name") if wanted.name else before.name,
-        question=screen.optional(wanted.source_query, "source_query") or before.question,
-        tags=screen.tags(wanted.tags) if wanted.tags else before.tags,
+        name=masker.name(wanted.name, "name") if wanted.name else before.name,
+        question=masker.optional(wanted.source_query, "source_query") or before.question,
+        tags=masker.tags(wanted.tags) if wanted.tags else before.tags,
         max_tokens=wanted.max_tokens or before.max_tokens,
     )
     for other in await mental_models.every(writer.db, writer.bank.id):
@@ -91,7 +91,7 @@ async def _save(writer: Writer, before: Definition, wanted: ModelChange, screen:
         await mental_models.save(writer.db, writer.bank.id, after)
         operation = await queue_refresh(writer, [])
     writer.subject = public_id(writer.bank, "mm", after.id)
-    return Defined(id_of(writer.bank, after), operation, screen)
+    return Defined(id_of(writer.bank, after), operation, masker)
 
 
 async def queue_refresh(writer: Writer, forced: list[int]) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from keepwell.beliefs.later import LaterFinder, merged
 from keepwell.search.packing import shorten
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.store import memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
@@ -80,7 +80,7 @@ class Pointer:
         self, memory: Memory, beliefs: Sequence[Observation], wording: re.Pattern[str] | None = None
     ) -> list[Point]:
         """The memory in its own words, unless a belief says it better or part of it no longer holds."""
-        whole_text = concealed(self.bank, memory.text)
+        whole_text = masked_answer(self.bank, memory.text)
         text, quote = _excerpt(whole_text, self._asked, wording)
         shown = set(terms(text))
         beliefs = sorted(beliefs, key=lambda belief: -_share(belief.text, shown))
@@ -118,7 +118,9 @@ class Pointer:
     async def _with_later(self, point: Point, beliefs: Sequence[Observation]) -> list[Point]:
         """What may outdate a point comes before it, so that no cut leaves the point without."""
         later = merged((await self._later.about(self.bank, beliefs)).values())
-        texts = {each.memory: shorten(concealed(self.bank, each.text), 2 * LONGEST_POINT) for each in later}
+        texts = {
+            each.memory: shorten(masked_answer(self.bank, each.text), 2 * LONGEST_POINT) for each in later
+        }
         points = [
             Point(self.bank, public_id(self.bank, "mem", m.id), texts[m.id], texts[m.id], m, {m.id: m.text})
             for m in await memories.get(self.db, self.bank.id, list(texts))
@@ -142,9 +144,9 @@ class Pointer:
             quoted = ([item for item in evidence if item.origin != "inferred"] or evidence)[-1:]
             sources = {item.memory: item.quote for item in (*worded, *quoted)}
             id_ = public_id(self.bank, "obs", belief.id)
-            text = shorten(concealed(self.bank, belief.text), 2 * LONGEST_POINT)
+            text = shorten(masked_answer(self.bank, belief.text), 2 * LONGEST_POINT)
             for memory in await memories.get(self.db, self.bank.id, [item.memory for item in quoted]):
-                quote = concealed(self.bank, quoted[0].quote)
+                quote = masked_answer(self.bank, quoted[0].quote)
                 points.append(Point(self.bank, id_, text, quote, memory, sources, belief, True))
         return points
 

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from keepwell.reflection.facets import ASKING_WORDS, FACETS, Facet
 from keepwell.search.query import read_query
-from keepwell.text.periods import Period, without_period
+from keepwell.text.dates import Period
+from keepwell.text.periods import without_period
 from keepwell.text.terms import terms
 
 _ASKING_TERMS = frozenset(terms(ASKING_WORDS))

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from keepwell.llm import LlmFailed
-from keepwell.llm.consult import Consultant
+from keepwell.llm.tasks import BankLlm
+from keepwell.models.language_model import LlmFailed
 from keepwell.reflection import directives
 from keepwell.reflection.gather import Dossier, Inquiry, gather
 from keepwell.reflection.outline import Draft, outline
@@ -58,10 +58,8 @@ async def _refresh(services: Services, bank: Bank, model: MentalModel, forced: b
             return await mental_models.mark_checked(db, bank.id, model.id, started)
         versions = await mental_models.versions(db, bank.id, model.id)
     recent = sum(v.mode == "llm" and started - v.created_at < LLM_WINDOW for v in versions)
-    consultant = (
-        Consultant(services, bank, applied) if services.llm and (forced or recent < LLM_REWRITES) else None
-    )
-    written = await _write(services, consultant, inquiry, dossier, model.max_tokens)
+    llm = BankLlm(services, bank, applied) if services.llm and (forced or recent < LLM_REWRITES) else None
+    written = await _write(services, llm, inquiry, dossier, model.max_tokens)
     return await _store(services, bank, model, written, fingerprint, started)
 
 
@@ -73,12 +71,12 @@ def _fingerprint(model: MentalModel, dossier: Dossier, mission: str, applied: li
 
 
 async def _write(
-    services: Services, consultant: Consultant | None, inquiry: Inquiry, dossier: Dossier, max_tokens: int
+    services: Services, llm: BankLlm | None, inquiry: Inquiry, dossier: Dossier, max_tokens: int
 ) -> _Written:
-    if consultant and dossier.points:
+    if llm and dossier.points:
         with suppress(LlmFailed):  # the version's mode says so, and the bank's stats say why
             deadline = time.monotonic() + services.settings.llm_timeout
-            thought = await think(services, consultant, inquiry, dossier, max_tokens, deadline)
+            thought = await think(services, llm, inquiry, dossier, max_tokens, deadline)
             return _Written(_fitted(thought.draft, len(thought.statements), max_tokens), "llm", thought.shown)
     text = _fitted(lambda length: outline(dossier, length, frame=False), len(dossier.points), max_tokens)
     return _Written(text, "extractive", dossier.points)

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from keepwell.answers import day
-from keepwell.llm import LlmFailed
-from keepwell.llm.consult import TEXT, Consultant, Task, list_schema, masked, record_schema
 from keepwell.llm.grounding import invents_name
+from keepwell.llm.tasks import TEXT, BankLlm, Task, list_schema, masked, record_schema
+from keepwell.models.language_model import LlmFailed
 from keepwell.reflection.gather import Dossier, Inquiry, distinct, gather
 from keepwell.reflection.outline import NOTHING, UNKNOWN, Draft, standing
 from keepwell.reflection.points import Point
@@ -76,7 +76,7 @@ class Thought:
 
 async def think(
     services: Services,
-    consultant: Consultant,
+    llm: BankLlm,
     inquiry: Inquiry,
     dossier: Dossier,
     max_tokens: int,
@@ -97,7 +97,7 @@ async def think(
             else Task(_INSTRUCTIONS, record_schema(**_ANSWER), tokens)
         )
         data = _data(inquiry, dossier, points) | {"searched": [each.query for each in searches]}
-        reply = await consultant.ask(task, data, _seconds_until(deadline))
+        reply = await llm.ask(task, data, _seconds_until(deadline))
         queries = [query[:LONGEST_SEARCH] for query in reply.get("search", []) if query.strip()]
         if not queries:
             break
@@ -113,7 +113,7 @@ async def think(
 
 
 async def structure(
-    consultant: Consultant, inquiry: Inquiry, answer: Draft, schema: dict[str, Any], deadline: float
+    llm: BankLlm, inquiry: Inquiry, answer: Draft, schema: dict[str, Any], deadline: float
 ) -> dict[str, Any]:
     """The answer in the shape of a caller's schema."""
     data = {
@@ -121,7 +121,7 @@ async def structure(
         "answer": answer.text,
         "evidence": list(map(_shown, answer.cited)),
     }
-    return await consultant.ask(Task(_STRUCTURE, schema, REPLY_TOKENS[-1]), data, _seconds_until(deadline))
+    return await llm.ask(Task(_STRUCTURE, schema, REPLY_TOKENS[-1]), data, _seconds_until(deadline))
 
 
 def _seconds_until(deadline: float) -> float:

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from keepwell.text.dates import Period
 from keepwell.text.entities import candidate_keys
-from keepwell.text.periods import Period, asks_when, find_period, without_period
+from keepwell.text.periods import asks_when, find_period, without_period
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.terms import is_identifier, joined_terms, terms
 

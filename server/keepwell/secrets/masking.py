@@ -1,4 +1,4 @@
-"""Memory defense: every field of a write passes through a `Screen` before it is stored or sent anywhere."""
+"""Memory defense: every field of a write passes through a `Masker` before it is stored or sent anywhere."""
 
 import hashlib
 import hmac
@@ -30,24 +30,24 @@ def _scanner(contacts: bool, patterns: tuple[tuple[str, str], ...]) -> Scanner:
     return Scanner(contacts=contacts, custom=dict(patterns))
 
 
-def concealed(bank: Bank, shown: T) -> T:
+def masked_answer(bank: Bank, shown: T) -> T:
     """A text or an answer, without the secrets that the bank took in before its policy kept them out."""
     if not policy_of(bank).keeps_secrets_out:
         return shown
-    return cast(T, _concealed(Screen(bank, "captured"), shown))
+    return cast(T, _masked_value(Masker(bank, "captured"), shown))
 
 
-def _concealed(screen: "Screen", value: Any, field: str = "") -> Any:
+def _masked_value(masker: "Masker", value: Any, field: str = "") -> Any:
     if isinstance(value, BaseModel):
-        return value.model_copy(update={name: _concealed(screen, inner, name) for name, inner in value})
+        return value.model_copy(update={name: _masked_value(masker, inner, name) for name, inner in value})
     if isinstance(value, list):
-        return [_concealed(screen, inner, field) for inner in value]
+        return [_masked_value(masker, inner, field) for inner in value]
     if isinstance(value, dict):
-        return screen.metadata(value)
-    return screen.text(value) if isinstance(value, str) and field not in OWN_FIELDS else value
+        return masker.metadata(value)
+    return masker.text(value) if isinstance(value, str) and field not in OWN_FIELDS else value
 
 
-class Screen:
+class Masker:
     def __init__(self, bank: Bank, origin: Origin = "retained") -> None:
         policy = policy_of(bank)
         self._bank = bank
@@ -59,7 +59,7 @@ class Screen:
     def text(self, text: str, field: str = "content") -> str:
         if self.mode == "off":
             return text
-        masked, kinds = self._scanner.redact(text)
+        masked, kinds = self._scanner.mask(text)
         self._found(kinds, field)
         return masked if self.mode == "redact" else text
 

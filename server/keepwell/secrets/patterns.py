@@ -4,7 +4,78 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from keepwell.secrets import checks as checks
-from keepwell.secrets.tokens import TOKENS
+
+TOKENS = {
+    # Models
+    "anthropic_key": r"sk-ant-[a-z]+\d\d-[\w-]{20,}",
+    "openrouter_key": r"sk-or-v1-[[:alnum:]]{32,}",
+    "langfuse_key": r"sk-lf-[[:xdigit:]-]{32,}",
+    "openai_key": r"sk-(?:(?:proj|svcacct|admin)-[\w-]{20,}|[[:alnum:]]{20}[\w-]*)",
+    "google_api_key": r"AIza[\w-]{30,}",
+    "groq_key": r"gsk_[[:alnum:]]{32,}",
+    "xai_key": r"xai-[[:alnum:]]{40,}",
+    "perplexity_key": r"pplx-[[:alnum:]]{40,}",
+    "huggingface_token": r"hf_[[:alnum:]]{30,}",
+    "replicate_token": r"r8_[[:alnum:]]{30,}",
+    "nvidia_key": r"nvapi-[\w-]{40,}",
+    "pinecone_key": r"pcsk_\w{40,}",
+    "langsmith_key": r"lsv2_(?:pt|sk)_\w{32,}",
+    "tavily_key": r"tvly-(?:dev-|prod-)?[[:alnum:]]{28,}",
+    # Clouds and hosting
+    "aws_access_key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b",
+    "google_oauth_token": r"ya29\.[\w.-]{20,}[\w-]",
+    "google_client_secret": r"GOCSPX-[\w-]{24,}",
+    "alibaba_access_key": r"LTAI[[:alnum:]]{16,20}\b",
+    "digitalocean_token": r"do[opr]_v1_[[:xdigit:]]{64,}",
+    "heroku_key": r"HRKU-[\w-]{32,}",
+    "netlify_token": r"nf[pcoub]_[[:alnum:]]{32,}",
+    "fly_token": r"(?:fo1_|fm[12][ar]?_)[\w+/=-]{40,}",
+    "tailscale_key": r"tskey-[a-z]+-[[:alnum:]]+-[[:alnum:]]{20,}",
+    "databricks_token": r"dapi[[:xdigit:]]{32}(?:-\d)?\b",
+    "supabase_key": r"sbp_[[:xdigit:]]{40,}|sb_secret_[\w-]{20,}",
+    "planetscale_token": r"pscale_(?:tkn|pw|oauth)_[\w-]{32,}",
+    # Code and packages
+    "github_token": r"gh[pousr]_[[:alnum:]]{20,}|github_pat_\w{40,}",
+    "gitlab_token": r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.\w\w\.\w{9})?",
+    "atlassian_token": r"AT[AC]TT3[\w=-]{40,}",
+    "npm_token": r"npm_[[:alnum:]]{36,}",
+    "pypi_token": r"pypi-Ag[\w-]{40,}",
+    "rubygems_key": r"rubygems_[[:xdigit:]]{48,}",
+    "docker_token": r"dckr_(?:pat|oat)_[\w-]{24,}",
+    "circleci_token": r"CCI(?:PAT|PRJ)_\w{40,}",
+    "sonar_token": r"sq[upa]_[[:xdigit:]]{40,}",
+    # Secret stores and infrastructure
+    "vault_token": r"hv[sbr]\.[\w-]{24,}",
+    "terraform_token": r"[[:alnum:]]{14}\.atlasv1\.[\w=-]{40,}",
+    "pulumi_token": r"pul-[[:xdigit:]]{40,}",
+    "doppler_token": r"dp\.(?:pt|st|sa|ct)\.(?:[\w-]+\.)?[[:alnum:]]{40,}",
+    "onepassword_token": r"ops_eyJ[\w+/=-]{40,}",
+    "age_key": r"AGE-SECRET-KEY-1[A-Z0-9]{50,}",
+    "grafana_token": r"glsa_\w{32,}|glc_[[:alnum:]+/=]{32,}",
+    "sentry_token": r"sntry[su]_[\w+/=]{40,}",
+    "new_relic_key": r"NRAK-[A-Z0-9]{27,}",
+    # Messages
+    "slack_token": r"(?:xox[abeprs]|xapp)-\d[[:alnum:]-]{16,}",
+    "slack_webhook": r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{30,})",
+    "discord_webhook": r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{40,})",
+    "discord_token": r"[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}",
+    "telegram_token": r"(?:bot)?(\d{8,10}:AA[\w-]{30,})",
+    "twilio_key": r"SK[0-9a-f]{32}\b",
+    "sendgrid_key": r"SG\.[\w-]{20,}\.[\w-]{40,}",
+    "mailchimp_key": r"[0-9a-f]{32}-us\d\d?\b",
+    "brevo_key": r"xkeysib-[[:alnum:]-]{64,}",
+    # Payments and workplace tools
+    "stripe_key": r"[sr]k_(?:live|test)_[[:alnum:]]{16,}",
+    "webhook_secret": r"whsec_[[:alnum:]+/=]{24,}",
+    "square_token": r"sq0(?:atp|csp)-[\w-]{22,}",
+    "shopify_token": r"shp(?:at|ca|pa|ss)_[[:xdigit:]]{32,}",
+    "notion_token": r"ntn_[[:alnum:]]{40,}|secret_[[:alnum:]]{43}\b",
+    "linear_key": r"lin_(?:api|oauth)_[[:alnum:]]{32,}",
+    "figma_token": r"figd_[\w-]{32,}",
+    "airtable_token": r"pat[[:alnum:]]{14}\.[[:xdigit:]]{64,}",
+    "postman_key": r"PMAK-[[:xdigit:]-]{50,}",
+    "jwt": r"eyJ[\w-]{8,}\.(?:eyJ[\w-]{4,}|e30)\.[\w-]*",
+}
 
 
 @dataclass(frozen=True)

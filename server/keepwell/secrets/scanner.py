@@ -1,16 +1,142 @@
-"""Finds and masks secrets and personal data."""
+"""Finds and masks secrets and personal data. Patterns run on RE2, in time linear in the text."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
+
+import re2
 
 from keepwell.exceptions import InvalidInput
-from keepwell.secrets.columns import Columns
-from keepwell.secrets.matching import BuiltIn, Custom
-from keepwell.secrets.patterns import CONTACTS, CREDENTIALS, PERSONAL
+from keepwell.secrets.patterns import CONTACTS, CREDENTIALS, NAMED, PERSONAL, Named, Rule, cell_named
 from keepwell.text.escapes import JsonScalars, Unescaped, json_scalars
+
+Hit = tuple[str, int, int]
+
+# Room for the automaton of all the rules, so that it is not rebuilt in the middle of a long text.
+AUTOMATON_BYTES = 32 << 20
+# A rejected match up to this long may hide the start of a real one, and is searched again. Cards fit.
+RETRIED_BYTES = 40
+# One RE2 search is linear, but `a(.*z)?` reads to the end for every match. So a custom pattern sees
+# twice this much at a time, and its matches are whole up to this length.
+CUSTOM_REACH = 4096
+
+
+class BuiltIn:
+    """One pass over the text tells which rules are worth running; for most texts, none."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = [(rule, re2.compile(rule.pattern.encode())) for rule in rules]
+        options = re2.Options()
+        options.max_mem = AUTOMATON_BYTES
+        self._all = re2.Set.SearchSet(options)
+        for rule in rules:
+            self._all.Add(rule.pattern)
+        self._all.Compile()
+
+    def hits(self, data: bytes) -> Iterator[Hit]:
+        for index in sorted(self._all.Match(data) or ()):
+            rule, pattern = self._rules[index]
+            position = 0
+            while match := pattern.search(data, position):
+                start, position = match.span(match.lastindex or 0)
+                if rule.check(data[start:position].decode()):
+                    yield rule.kind, start, position
+                elif position - start <= RETRIED_BYTES:
+                    position = start + 1
+
+
+class Custom:
+    """A user's pattern. The secret is its group named `secret`, or else the whole match."""
+
+    def __init__(self, kind: str, pattern: str) -> None:
+        self._kind = kind
+        self._pattern = _compile(kind, pattern)
+        self._group = self._pattern.groupindex.get(b"secret", 0)
+
+    def hits(self, data: bytes) -> Iterator[Hit]:
+        position = 0
+        while position < len(data):
+            match = self._pattern.search(data, position, position + 2 * CUSTOM_REACH)
+            if not match or match.start() >= position + CUSTOM_REACH:
+                position += CUSTOM_REACH
+                continue
+            start, end = match.span(self._group)
+            if start < end:
+                yield self._kind, start, end
+            position = max(match.end(), position + 1)
+
+
+def _compile(kind: str, pattern: str) -> Any:
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(pattern.encode(errors="replace"), options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace").partition(":")[0]
+        raise InvalidInput(
+            f"The pattern for {kind} is not valid ({reason}). "
+            "Use RE2 syntax, which has no lookaround or backreferences."
+        ) from None
+    if compiled.search(b""):
+        raise InvalidInput(f"The pattern for {kind} matches empty text. Make it require a character.")
+    return compiled
+
+
+SEPARATORS = (b"|", b"\t", b",", b";")
+PADDING = b" \r`\"'"
+
+_ANY_NAME = re2.compile("|".join(named.name for named in NAMED).encode())
+_HEADINGS = [(named, re2.compile(cell_named(named.name).encode())) for named in NAMED]
+
+
+class Columns:
+    """Reads Markdown tables, and rows that are separated by tabs, commas or semicolons."""
+
+    def hits(self, data: bytes) -> Iterator[Hit]:
+        if b"\n" in data and _ANY_NAME.search(data):
+            lines = data.split(b"\n")
+            for separator in SEPARATORS:
+                if separator in data:
+                    yield from _in_tables(lines, separator)
+
+
+def _in_tables(lines: list[bytes], separator: bytes) -> Iterator[Hit]:
+    """A table is a run of lines with the same number of cells. Its first line has the headings."""
+    secret_columns: dict[int, Named] = {}
+    width, line_start = 0, 0
+    for line in lines:
+        cells = line.split(separator)
+        if len(cells) != width:
+            width = len(cells)
+            secret_columns = _secret_columns(cells) if width > 1 and _ANY_NAME.search(line) else {}
+        elif secret_columns:
+            yield from _in_row(cells, secret_columns, line_start)
+        line_start += len(line) + 1
+
+
+def _secret_columns(cells: list[bytes]) -> dict[int, Named]:
+    headings = [cell.strip(PADDING) for cell in cells]
+    if sum(map(bool, headings)) < 2:  # a line of code, such as an argument with its comma
+        return {}
+    return {
+        column: named
+        for column, heading in enumerate(headings)
+        for named, pattern in reversed(_HEADINGS)
+        if pattern.fullmatch(heading)
+    }
+
+
+def _in_row(cells: list[bytes], secret_columns: dict[int, Named], start: int) -> Iterator[Hit]:
+    for column, cell in enumerate(cells):
+        named, value = secret_columns.get(column), cell.strip(PADDING)
+        if named and value and b" " not in value and named.bare(value.decode()):
+            first = start + cell.index(value)
+            yield named.kind, first, first + len(value)
+        start += len(cell) + 1
+
 
 KINDS = tuple(dict.fromkeys(rule.kind for rule in CREDENTIALS + PERSONAL + CONTACTS))
 
@@ -45,7 +171,7 @@ class Scanner:
         """The secret parts alone, in order and not overlapping."""
         return self._locate(text)[0]
 
-    def redact(self, text: str) -> tuple[str, list[str]]:
+    def mask(self, text: str) -> tuple[str, list[str]]:
         """The text with a marker for each secret, and the kinds found, each once."""
         secrets, scalars = self._locate(text)
         pieces, position = [], 0

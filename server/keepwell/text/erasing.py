@@ -10,10 +10,10 @@ from typing import Any
 
 from keepwell.text.conversation import speaker_prefix
 from keepwell.text.escapes import Unescaped
-from keepwell.text.identifiers import UNSPACED
 from keepwell.text.lexicon import AUXILIARIES, CONJUNCTIONS, DETERMINERS, PREPOSITIONS, PRONOUNS, word_set
 from keepwell.text.markdown import HEADING_SEPARATOR
 from keepwell.text.sentences import GAP, Span, sentence_spans
+from keepwell.text.terms import UNSPACED
 
 # A sentence as it is compared: its words, in lower case.
 Words = tuple[str, ...]

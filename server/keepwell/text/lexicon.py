@@ -1,4 +1,6 @@
-"""The closed classes of English words that several modules need."""
+"""The closed classes of English words that several modules need, and ways to write a list of words."""
+
+import re
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -70,3 +72,9 @@ def _base_forms(table: str) -> dict[str, str]:
 
 IRREGULAR_PASTS = _base_forms(_IRREGULAR_VERBS)
 BASE_FORMS = IRREGULAR_PASTS | _base_forms(_OTHER_IRREGULARS)
+
+
+def phrases(block: str) -> re.Pattern[str]:
+    """Whole-word regular expressions separated by `|`. Line breaks and their indentation are ignored."""
+    choices = re.sub(r"\n\s*", "", block)
+    return re.compile(rf"(?<![\w-])(?:{choices})(?![\w-])", re.IGNORECASE)

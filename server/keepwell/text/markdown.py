@@ -1,8 +1,12 @@
-"""Cut a document along its headings."""
+"""The structure of a Markdown text: its headings, its fenced code and its front matter."""
 
 import re
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
+
+import yaml
 
 from keepwell.text.passages import PASSAGE_SIZE, outside_fences, passage_spans, size
 from keepwell.text.sentences import trim
@@ -77,3 +81,36 @@ def _title(line: str) -> str:
     line = _LINK.sub(r"\1", line).rstrip()
     unclosed = line.rstrip("#")
     return (unclosed if unclosed.endswith(" ") else line)[:_LONGEST_TITLE].rstrip()
+
+
+MAX_BLOCK = 12_000  # characters, so that it fits a memory's metadata
+
+_BLOCK = re.compile(
+    r"\s*(?P<fence>---|\+\+\+)[ \t]*\n(?P<block>(?:.*\n)*?)(?:(?P=fence)|\.\.\.)[ \t]*(?:\n|\Z)"
+)
+
+
+def front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """Its fields, and the rest of the text. A block that is not a table of fields stays in the text."""
+    found = _BLOCK.match(text, endpos=MAX_BLOCK)
+    if found is None:
+        return {}, text
+    try:
+        fields = _yaml(found["block"]) if found["fence"] == "---" else _plain(tomllib.loads(found["block"]))
+    except (yaml.YAMLError, ValueError, RecursionError):
+        return {}, text
+    return (fields, text[found.end() :]) if isinstance(fields, dict) else ({}, text)
+
+
+def _yaml(block: str) -> Any:
+    if not block.strip():
+        return {}
+    if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(block, yaml.BaseLoader)):
+        return None  # a few aliases can stand for gigabytes
+    return yaml.load(block, yaml.BaseLoader)  # every value as written: `no` and `1.10` stay what they are
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else str(value)

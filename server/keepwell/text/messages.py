@@ -10,8 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from keepwell.text.clean import clean
-from keepwell.text.conversation import time_or_none
-from keepwell.text.speakers import role_of
+from keepwell.text.conversation import role_of, time_or_none
 
 _BLOCK_SEPARATOR = "\n\n"
 _TEXT_BLOCKS = ("text", "input_text", "output_text")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from keepwell.text.identifiers import UNSPACED
 from keepwell.text.sentences import Span, sentence_spans, trim
+from keepwell.text.terms import UNSPACED
 
 # The embedder reads 256 word pieces: about 1,000 characters of technical English, or 250 of Chinese.
 PASSAGE_SIZE = 1000

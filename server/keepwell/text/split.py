@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from keepwell.text.clean import clean
-from keepwell.text.conversation import Turn, find_turns
+from keepwell.text.conversation import TurnSpan, find_turns
+from keepwell.text.lexicon import phrases
 from keepwell.text.markdown import document_passages
 from keepwell.text.messages import Message, find_messages
 from keepwell.text.passages import passage_spans, size
+from keepwell.vocabulary import MemoryType
 
 # A little over a passage: a note reads better whole than with a short tail cut off.
 MAX_PIECE_SIZE = 1200
@@ -57,7 +59,7 @@ def _from_text(content: str) -> Iterator[_Placed]:
             yield turn.words + offset if index else turn.start, piece
 
 
-def _spoken(turn: Turn | Message, words: str) -> Iterator[_Placed]:
+def _spoken(turn: TurnSpan | Message, words: str) -> Iterator[_Placed]:
     """A turn's pieces, each naming its speaker, placed within `words`."""
     prefix = f"{turn.speaker}:"
     fits = size(f"{prefix} {words.strip()}") <= MAX_PIECE_SIZE
@@ -67,5 +69,22 @@ def _spoken(turn: Turn | Message, words: str) -> Iterator[_Placed]:
             yield start, _said_by(turn, text if named else f"{prefix} {text}")
 
 
-def _said_by(turn: Turn | Message, text: str) -> Piece:
+def _said_by(turn: TurnSpan | Message, text: str) -> Piece:
     return Piece(text, "", turn.speaker, turn.role, turn.said_at)
+
+
+_OWN_WORK = phrases(r"""
+    ^(?:(?:today|yesterday|then),? )?(?:i(?:['’]ve| have)? |the (?:agent|assistant) )?(?:just |finally )?
+    (?:fixed|debugged|refactored|implemented|deployed|investigated|patched|merged|committed|reverted|reproduced|
+    traced|profiled|benchmarked|reviewed|tested|searched|recommended|suggested|explained|summari[sz]ed|drafted|
+    generated|tried|attempted|(?:re)?ran (?:the|a|all)|found (?:that|the)|(?:helped|told|asked) the user)|
+    ^the (?:agent|assistant) \w+ed
+""")
+
+
+def infer_type(piece: Piece) -> MemoryType:
+    """With no speaker, a note is the agent's experience only if it reports the agent's kind of work."""
+    if piece.role in ("assistant", "tool"):
+        return "experience"
+    is_note = piece.role is None and piece.speaker is None
+    return "experience" if is_note and _OWN_WORK.match(piece.text) else "world"

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, timezone
 
 from keepwell.exceptions import InvalidInput
-from keepwell.text.almanac import MONTHS, WEEKDAYS
+from keepwell.text.dates import MONTHS, WEEKDAYS
 
 _ACCEPTED = (
     "Write it as 2025-06-15, 2025-06-15 10:00, 2025-06-15T10:00:00Z (or with an offset such as +02:00), "

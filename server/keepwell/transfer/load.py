@@ -1,30 +1,34 @@
-"""Importing an export, and merging banks, which is an export and an import."""
+"""Importing an export, and merging banks, which is an export and an import.
+
+Where the bank has a mental model, a directive or a bookmark of the same name, its own stays.
+"""
 
 import asyncio
 import tempfile
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
+from keepwell.digests.review import DAILY_MARK
 from keepwell.exceptions import InvalidInput
 from keepwell.operations import links
-from keepwell.operations.forgotten import inherit_keys
+from keepwell.operations.forgotten import INHERITED_KEYS, inherit_keys
 from keepwell.operations.masked_records import Mask
 from keepwell.policy import policy_of
-from keepwell.secrets.masking import Screen, scanner_for
+from keepwell.secrets.masking import Masker, scanner_for
 from keepwell.services import Services
-from keepwell.store import banks, transfer
+from keepwell.store import banks, erasures, marks, rows, transfer
 from keepwell.store.banks import Writer
+from keepwell.store.rows import Row
 from keepwell.text.bank_names import check_bank_name
+from keepwell.text.erasing import says_nothing
 from keepwell.transfer import format as fmt
-from keepwell.transfer import load_guidance
-from keepwell.transfer.arrival import Arrival
 from keepwell.transfer.export import export
 from keepwell.transfer.load_beliefs import BeliefLoader
 from keepwell.transfer.load_memories import MemoryLoader
 from keepwell.transfer.reader import Survey, read, refusal, survey
-from keepwell.transfer.report import Progress, Report, all_or_nothing, silent
+from keepwell.transfer.state import ImportState, Progress, Report, all_or_nothing, silent
 
 BATCH = 250
 LONGEST_BATCH = 5000  # keeps the longest document that one request can hold together, for the defense
@@ -46,11 +50,11 @@ async def import_export(
     found = await asyncio.to_thread(survey, file, what)
     report = Report(name or found.bank.name, dry_run)
     async with all_or_nothing(services, report, action) as writer:
-        arrival = await _begin(services, writer, found, report)
-        await _load(arrival, file, what, progress)
-        report.note_secrets(arrival.mask.screen)
-        writer.changes_evidence |= bool(report.redacted if arrival.exact else report.memories)
-    if not dry_run and (arrival.exact or report.memories):
+        state = await _begin(services, writer, found, report)
+        await _load(state, file, what, progress)
+        report.note_secrets(state.mask.masker)
+        writer.changes_evidence |= bool(report.redacted if state.exact else report.memories)
+    if not dry_run and (state.exact or report.memories):
         await _link(services, report, found.bank)
     return report
 
@@ -67,7 +71,7 @@ async def merge(services: Services, source: str, target: str, *, dry_run: bool =
         return await import_export(services, target, file, what, dry_run=dry_run, action="merge")
 
 
-async def _begin(services: Services, writer: Writer, file: Survey, report: Report) -> Arrival:
+async def _begin(services: Services, writer: Writer, file: Survey, report: Report) -> ImportState:
     """What the bank has been given already, such as its defense, goes before the file's."""
     bank, given = writer.bank, file.bank
     keys = [bytes.fromhex(key) for key in given.erasure_keys]
@@ -78,17 +82,17 @@ async def _begin(services: Services, writer: Writer, file: Survey, report: Repor
         writer.next_number = file.highest_number + 1
         if bank.tag != given.tag:
             report.notes.append(f"Ids have '{bank.tag}' in place of '{given.tag}', which another bank uses.")
-    screen = Screen(bank, "imported")
-    title, mission = bank.title or screen.text(given.title, "title"), screen.text(given.mission, "mission")
+    masker = Masker(bank, "imported")
+    title, mission = bank.title or masker.text(given.title, "title"), masker.text(given.mission, "mission")
     writer.bank = replace(bank, title=title if exact else bank.title, mission=bank.mission or mission)
     writer.changes_evidence = False
     await banks.update(writer.db, writer.bank)
     await inherit_keys(writer.db, writer.bank, keys)
-    return Arrival(services, writer, file, exact, Mask(writer.bank, screen, file.derived_from), report)
+    return ImportState(services, writer, file, exact, Mask(writer.bank, masker, file.derived_from), report)
 
 
-async def _load(arrival: Arrival, file: IO[bytes], what: str, progress: Progress) -> None:
-    memories, beliefs = MemoryLoader(arrival), BeliefLoader(arrival)
+async def _load(state: ImportState, file: IO[bytes], what: str, progress: Progress) -> None:
+    memories, beliefs = MemoryLoader(state), BeliefLoader(state)
     loaders: dict[type[fmt.Record], Callable[[Any], Awaitable[None]]] = {
         fmt.DocumentRecord: memories.documents,
         fmt.MemoryRecord: memories.memories,
@@ -96,11 +100,11 @@ async def _load(arrival: Arrival, file: IO[bytes], what: str, progress: Progress
         fmt.BeliefRecord: beliefs.beliefs,
         fmt.RivalryRecord: beliefs.rivalries,
         fmt.DoubtRecord: beliefs.doubts,
-        fmt.ModelRecord: partial(load_guidance.mental_models, arrival),
-        fmt.DirectiveRecord: partial(load_guidance.directives, arrival),
-        fmt.DigestRecord: partial(load_guidance.digests, arrival),
-        fmt.BookmarkRecord: partial(load_guidance.bookmarks, arrival),
-        fmt.ErasureRecord: partial(load_guidance.erased_hashes, arrival),
+        fmt.ModelRecord: partial(_load_mental_models, state),
+        fmt.DirectiveRecord: partial(_load_directives, state),
+        fmt.DigestRecord: partial(_load_digests, state),
+        fmt.BookmarkRecord: partial(_load_bookmarks, state),
+        fmt.ErasureRecord: partial(_load_erased_hashes, state),
     }
     done = 0
     for batch in _batches(read(file, what, fmt.Ids())):
@@ -108,10 +112,10 @@ async def _load(arrival: Arrival, file: IO[bytes], what: str, progress: Progress
             try:
                 await load([record for _, record in batch])
             except InvalidInput as error:
-                raise refusal(what, _culprit(arrival, batch), str(error), "Nothing was imported.") from None
+                raise refusal(what, _culprit(state, batch), str(error), "Nothing was imported.") from None
         done += len(batch)
-        progress(done, arrival.file.records)
-    if done != arrival.file.records:
+        progress(done, state.file.records)
+    if done != state.file.records:
         raise InvalidInput(f"{what} changed while it was read. Nothing was imported. Try again.")
     await beliefs.finish()
 
@@ -134,11 +138,11 @@ def _belongs(record: fmt.Record, last: fmt.Record, size: int) -> bool:
     return type(record) is type(last) and size < (LONGEST_BATCH if continues else BATCH)
 
 
-def _culprit(arrival: Arrival, batch: Batch) -> int:
+def _culprit(state: ImportState, batch: Batch) -> int:
     """The line of a refused batch that holds a secret, or else its longest."""
-    bank = arrival.writer.bank
+    bank = state.writer.bank
     lines = {line: fmt.line_of(record, bank) for line, record in batch}
-    suspects = lines if arrival.mask.screen.mode == "block" else {}
+    suspects = lines if state.mask.masker.mode == "block" else {}
     holding = (line for line in suspects if scanner_for(policy_of(bank)).find(lines[line]))
     return next(holding, None) or max(lines, key=lambda line: len(lines[line]))
 
@@ -157,3 +161,108 @@ async def _link(services: Services, report: Report, given: fmt.BankRecord) -> No
             writer.changes_evidence = False
             await banks.update(writer.db, replace(writer.bank, links=[*writer.bank.links, other.bank.id]))
         report.notes.append(f"It also reads bank '{name}'.")
+
+
+async def _load_mental_models(state: ImportState, records: Sequence[fmt.ModelRecord]) -> None:
+    db, bank, masker = state.writer.db, state.writer.bank.id, state.mask.masker
+    own = await rows.every(db, "mental_models", bank)
+    for record in records:
+        name, question = masker.name(record.name, "name"), masker.text(record.question, "question")
+        if same := [row for row in own if row["name"].lower() == name.lower() or _same_birth(row, record)]:
+            if same[0]["question"] != question and not _same_birth(same[0], record):
+                state.report.notes.append(f"Mental model '{name}' keeps the question that it has here.")
+            continue
+        handle = record.handle and masker.name(record.handle, "handle")
+        model: Row = record.model_dump(exclude={"versions"}) | {
+            "id": state.number(record.id),
+            "name": name,
+            "handle": None if any(row["handle"] == handle for row in own) else handle,
+            "question": question,
+            "tags": masker.tags(record.tags),
+        }
+        own.append(model)
+        forgotten = await state.forgotten_in(version.text for version in record.versions)
+        kept = [
+            version
+            for version in record.versions
+            if state.left_out.isdisjoint(version.memories) and not forgotten.found_in(version.text)
+        ]
+        await rows.add(db, "mental_models", bank, [model])
+        await rows.add(db, "mental_model_versions", bank, [_version(state, model["id"], v) for v in kept])
+        state.report.mental_models += 1
+        state.writer.changes_evidence |= not kept or kept[-1].version != record.version
+
+
+def _same_birth(row: Row, record: fmt.ModelRecord | fmt.DirectiveRecord) -> bool:
+    """The same record, edited since. Records made together share a time, but not a number."""
+    return bool(row["created_at"] == record.created_at and row["id"] == record.id)
+
+
+def _version(state: ImportState, model: int, version: fmt.ModelVersion) -> Row:
+    return dict(version) | {
+        "model": model,
+        "text": state.cited(state.mask.text(version.text, "text", version.memories)),
+        "memories": list(filter(None, map(state.memory, version.memories))),
+    }
+
+
+async def _load_directives(state: ImportState, records: Sequence[fmt.DirectiveRecord]) -> None:
+    db, bank, masker = state.writer.db, state.writer.bank.id, state.mask.masker
+    own = [] if state.exact else await rows.every(db, "directives", bank)
+    for record in records:
+        name, content = masker.text(record.name, "name"), masker.text(record.content, "content")
+        if not any(
+            _same_birth(row, record)
+            or (row["name"] == name and (row["content"] == content or row["created_at"] == record.created_at))
+            for row in own
+        ):
+            masked = {"name": name, "content": content, "tags": masker.tags(record.tags)}
+            await rows.add(db, "directives", bank, [dict(record) | masked | {"id": state.number(record.id)}])
+            state.report.directives += 1
+
+
+async def _load_digests(state: ImportState, records: Sequence[fmt.DigestRecord]) -> None:
+    db, bank = state.writer.db, state.writer.bank
+    times = [] if state.exact else [record.created_at for record in records]
+    own = await rows.grouped(db, "digests", bank.id, "created_at", times)
+    for record in records:
+        if any(row["day"] == record.day for row in own[record.created_at]):
+            continue
+        number = state.number(record.id)
+        forgotten = await state.forgotten_in(item.text for item in record.items)
+        # An item stays with its memory, even where that came in without a sentence.
+        missing = state.left_out - state.cuts.keys()
+        cut = [item.model_copy(update={"text": forgotten.cut(item.text)}) for item in record.items]
+        items = [
+            _item(state, number, item)
+            for item in cut
+            if not says_nothing(item.text) and missing.isdisjoint((item.memory, item.taken_from))
+        ]
+        digest = record.model_dump(exclude={"items"}) | {"id": number}
+        await rows.add(db, "digests", bank.id, [digest])
+        await rows.add(db, "digest_items", bank.id, items)
+        state.report.digests += 1
+
+
+def _item(state: ImportState, digest: int, item: fmt.DigestItem) -> Row:
+    return dict(item) | {
+        "digest": digest,
+        "text": state.mask.text(item.text, "text", (item.memory, item.taken_from)),
+        "details": state.mask.masker.metadata(item.details),
+        "memory": state.memory(item.memory),
+        "taken_from": state.memory(item.taken_from),
+    }
+
+
+async def _load_bookmarks(state: ImportState, records: Sequence[fmt.BookmarkRecord]) -> None:
+    db, bank = state.writer.db, state.writer.bank.id
+    given = {record.name: record.value for record in records}
+    own = {INHERITED_KEYS, *await rows.grouped(db, "marks", bank, "name", given)}
+    if not (state.exact and isinstance(given.get(DAILY_MARK), int)):
+        own.add(DAILY_MARK)  # it counts the file's memories
+    await marks.save(db, bank, {name: value for name, value in given.items() if name not in own})
+
+
+async def _load_erased_hashes(state: ImportState, records: Sequence[fmt.ErasureRecord]) -> None:
+    hashes = [bytes.fromhex(record.hash) for record in records]
+    await erasures.add(state.writer.db, state.writer.bank.id, hashes)

@@ -17,7 +17,7 @@ from keepwell.store.records import Change, Doubt, Observation, Rivalry, Support
 from keepwell.text.erasing import Finder
 from keepwell.text.sentences import GAP
 from keepwell.transfer import format as fmt
-from keepwell.transfer.arrival import Arrival
+from keepwell.transfer.state import ImportState
 from keepwell.vocabulary import Vector
 
 SETTLED_AT_ONCE = 100
@@ -32,11 +32,11 @@ class Incoming:
 
 
 class BeliefLoader:
-    def __init__(self, arrival: Arrival) -> None:
-        self._arrival = arrival
-        self._writer = arrival.writer
-        self._db, self._bank = arrival.writer.db, arrival.writer.bank.id
-        self._first_serial = arrival.writer.next_serial
+    def __init__(self, state: ImportState) -> None:
+        self._state = state
+        self._writer = state.writer
+        self._db, self._bank = state.writer.db, state.writer.bank.id
+        self._first_serial = state.writer.next_serial
         self._here: dict[int, int] = {}  # by the file's number
         self._memories: dict[int, list[int]] = {}  # of beliefs that held a secret
         self._claimed: set[int] = set()  # no two of the file's beliefs become one
@@ -46,9 +46,9 @@ class BeliefLoader:
 
     async def beliefs(self, records: Sequence[fmt.BeliefRecord]) -> None:
         new = []
-        forgotten = await self._arrival.forgotten_in(text for record in records for text in _texts_of(record))
+        forgotten = await self._state.forgotten_in(text for record in records for text in _texts_of(record))
         for incoming in (self._incoming(_without(record, forgotten)) for record in records):
-            fresh = [support for support in incoming.evidence if support.memory not in self._arrival.known]
+            fresh = [support for support in incoming.evidence if support.memory not in self._state.known]
             if twin := await self._twin(incoming):
                 self._claim(incoming, twin)
                 if fresh or incoming.record.changed_at > twin.changed_at:
@@ -56,7 +56,7 @@ class BeliefLoader:
             elif not all(support.echo for support in fresh):
                 new.append(replace(incoming, evidence=fresh))
         if new:
-            embeddings = await self._arrival.services.embedder.embed_bulk(
+            embeddings = await self._state.services.embedder.embed_bulk(
                 [as_judged(each.text) for each in new]
             )
             for incoming, embedding in zip(new, embeddings, strict=True):
@@ -64,7 +64,7 @@ class BeliefLoader:
 
     async def rivalries(self, records: Sequence[fmt.RivalryRecord]) -> None:
         saved = []
-        forgotten = await self._arrival.forgotten_in(record.reason for record in records)
+        forgotten = await self._state.forgotten_in(record.reason for record in records)
         for record in records:
             earlier, later = self._here.get(record.earlier), self._here.get(record.later)
             changed = self._changed & {earlier, later}
@@ -72,14 +72,14 @@ class BeliefLoader:
                 self._unsettled |= changed
             elif changed and earlier != later:
                 memories = self._memories.get(record.earlier, []) + self._memories.get(record.later, [])
-                reason = self._arrival.mask.text(forgotten.cut(record.reason), "reason", memories)
+                reason = self._state.mask.text(forgotten.cut(record.reason), "reason", memories)
                 saved.append(Rivalry(earlier, later, record.verdict, reason, record.overruled_at))
         await observations.save_rivalries(self._db, self._bank, saved)
 
     async def doubts(self, records: Sequence[fmt.DoubtRecord]) -> None:
         saved = []
         for record in records:
-            memory, belief = self._arrival.memories.get(record.memory), self._here.get(record.belief)
+            memory, belief = self._state.memories.get(record.memory), self._here.get(record.belief)
             successor = self._here.get(record.successor or 0)
             if memory and belief and belief != successor and (successor or not record.successor):
                 chance, dismissed = record.chance, record.dismissed
@@ -91,17 +91,17 @@ class BeliefLoader:
     async def finish(self) -> None:
         if self._moves:
             await transfer.repoint(self._db, self._bank, self._moves, self._writer.now)
-        waiting = sorted(self._unsettled if self._arrival.exact else self._changed)
+        waiting = sorted(self._unsettled if self._state.exact else self._changed)
         for start in range(0, len(waiting), SETTLED_AT_ONCE):
             batch = waiting[start : start + SETTLED_AT_ONCE]
-            await settle(self._arrival.services, self._writer, batch, Cause(self._writer.now))
+            await settle(self._state.services, self._writer, batch, Cause(self._writer.now))
 
     def _incoming(self, record: fmt.BeliefRecord) -> Incoming:
-        mask, evidence, wordings = self._arrival.mask, [], {}
+        mask, evidence, wordings = self._state.mask, [], {}
         for quote in record.evidence:
             kept = mask.support(Support(0, **dict(quote)))
-            if kept and quote.memory in self._arrival.left_out:
-                made = self._arrival.cuts.get(quote.memory)
+            if kept and quote.memory in self._state.left_out:
+                made = self._state.cuts.get(quote.memory)
                 kept = made.moved(kept) if made else None
             if kept and kept.wording != GAP:
                 evidence.append(kept)
@@ -118,8 +118,8 @@ class BeliefLoader:
 
     async def _twin(self, incoming: Incoming) -> Observation | None:
         """The belief that the bank already draws from the same words of the same memory."""
-        arrival = self._arrival
-        known = {s.memory: arrival.memories[s.memory] for s in incoming.evidence if s.memory in arrival.known}
+        state = self._state
+        known = {s.memory: state.memories[s.memory] for s in incoming.evidence if s.memory in state.known}
         if not known:
             return None
         said = {(known.get(quote.memory), quote.wording) for quote in incoming.record.evidence}
@@ -132,20 +132,20 @@ class BeliefLoader:
 
     async def _introduce(self, incoming: Incoming, embedding: Vector) -> None:
         quote = [support for support in incoming.evidence if not support.echo][-1]
-        memory = self._arrival.memories[quote.memory]
+        memory = self._state.memories[quote.memory]
         statement = Statement(Claim(quote.start, quote.stop, incoming.text, incoming.record.kind), embedding)
-        findings = [] if self._arrival.exact else await self._findings(incoming.record, memory, statement)
+        findings = [] if self._state.exact else await self._findings(incoming.record, memory, statement)
         same = [each.other.belief for each in findings if each.relation == "same"]
         free = [number for number in same if isinstance(number, int) and number not in self._claimed]
         twins = list((await observations.get(self._db, self._bank, free[:1])).values())
         if twins:
             self._claim(incoming, twins[0])
             await self._join(incoming, twins[0])
-            self._arrival.report.joined += 1
+            self._state.report.joined += 1
         else:
             await self._found(incoming, embedding)
         if findings:
-            recorder = Recorder(self._arrival.services, self._writer)
+            recorder = Recorder(self._state.services, self._writer)
             await recorder.link(statement, self._here[incoming.record.id], memory, findings)
 
     async def _findings(self, record: fmt.BeliefRecord, number: int, statement: Statement) -> list[Finding]:
@@ -154,33 +154,33 @@ class BeliefLoader:
         reading = Reading(
             Source(replace(memory, said_at=record.last_said_at, role=None)), statement.vector, [statement]
         )
-        comparer = Comparer(Judge(self._arrival.services.entailment), stored_before=self._first_serial)
+        comparer = Comparer(Judge(self._state.services.entailment), stored_before=self._first_serial)
         [findings] = await comparer.compare(lambda: nullcontext(self._db), [self._writer.bank], [reading])
         return findings
 
     def _claim(self, incoming: Incoming, belief: Observation) -> None:
-        number, numbers = incoming.record.id, self._arrival.numbers
+        number, numbers = incoming.record.id, self._state.numbers
         if number in numbers:
             self._moves[numbers[number]] = belief.id
         numbers[number] = self._here[number] = belief.id
         self._claimed.add(belief.id)
 
     async def _found(self, incoming: Incoming, embedding: Vector) -> None:
-        arrival, record = self._arrival, incoming.record
-        number = self._here[record.id] = arrival.number(record.id)
+        state, record = self._state, incoming.record
+        number = self._here[record.id] = state.number(record.id)
         belief = replace(
             Observation(**record.model_dump(exclude={"evidence", "history"})),
             id=number,
             text=incoming.text,
-            superseded_by=record.superseded_by and arrival.number(record.superseded_by),
-            contested_by=sorted(map(arrival.number, record.contested_by)),
-            changed_at=record.changed_at if arrival.exact else self._writer.now,
+            superseded_by=record.superseded_by and state.number(record.superseded_by),
+            contested_by=sorted(map(state.number, record.contested_by)),
+            changed_at=record.changed_at if state.exact else self._writer.now,
         )
         await observations.add(self._db, self._bank, belief, embedding)
         await self._support(incoming, number, 0, [])
         if len(incoming.evidence) < len(record.evidence):
             self._unsettled.add(number)
-        arrival.report.beliefs += 1
+        state.report.beliefs += 1
 
     async def _join(self, incoming: Incoming, belief: Observation) -> None:
         """What the user said of either belief holds for the one that they become."""
@@ -202,7 +202,7 @@ class BeliefLoader:
 
     async def _support(self, incoming: Incoming, number: int, shift: int, own: list[Change]) -> None:
         """Store the evidence, and the history woven into the belief's `own`."""
-        here = self._arrival.memories
+        here = self._state.memories
         evidence = [
             row_of(support, observation=number, memory=here[support.memory], detail=support.detail + shift)
             for support in incoming.evidence
@@ -218,21 +218,21 @@ class BeliefLoader:
         self._changed.add(number)
 
     def _change(self, incoming: Incoming, event: fmt.Event) -> Change:
-        arrival, mask = self._arrival, self._arrival.mask
+        state, mask = self._state, self._state.mask
         memories = [event.memory, *self._memories.get(incoming.record.id, [])]
-        if event.worded_by in arrival.left_out or event.worded_by in mask.edits:
+        if event.worded_by in state.left_out or event.worded_by in mask.edits:
             text = incoming.wordings.get(event.text or "")
         else:
             text = event.text and mask.text(event.text, "history", memories)
-        remark = None if arrival.left_out & {event.memory, event.worded_by} else event.remark
+        remark = None if state.left_out & {event.memory, event.worded_by} else event.remark
         return replace(
             Change(0, 0, **dict(event)),
             reason=mask.text(event.reason, "history", memories),
             remark=remark and mask.text(remark, "history", memories),
             text=text,
-            worded_by=arrival.memory(event.worded_by),
-            memory=arrival.memory(event.memory),
-            other=event.other and arrival.number(event.other),
+            worded_by=state.memory(event.worded_by),
+            memory=state.memory(event.memory),
+            other=event.other and state.number(event.other),
         )
 
 

@@ -16,16 +16,16 @@ from keepwell.store.digests import ADDED_BY
 from keepwell.store.ids import parse_id, public_id
 from keepwell.store.records import POSITION_BITS, Document, Memory, Trait, memory_id
 from keepwell.transfer import format as fmt
-from keepwell.transfer.arrival import Arrival
+from keepwell.transfer.state import ImportState
 
 MAX_TERMS = 2**15 - 1  # what the index can count for one memory
 
 
 class MemoryLoader:
-    def __init__(self, arrival: Arrival) -> None:
-        self._arrival = arrival
-        self._writer = arrival.writer
-        self._first_serial = arrival.writer.next_serial
+    def __init__(self, state: ImportState) -> None:
+        self._state = state
+        self._writer = state.writer
+        self._first_serial = state.writer.next_serial
         self._matched: set[int] = set()  # the bank's own memories that were found in the file
         self._listed: dict[int, Document] = {}  # as the file has them
         self._created: set[int] = set()
@@ -34,12 +34,12 @@ class MemoryLoader:
     async def documents(self, records: Sequence[fmt.DocumentRecord]) -> None:
         """A document is stored with the first of its memories that is."""
         for record in records:
-            name = record.name and self._arrival.mask.screen.name(record.name, "name")
+            name = record.name and self._state.mask.masker.name(record.name, "name")
             self._listed[record.id] = replace(Document(**dict(record), last_request=""), name=name)
 
     async def memories(self, records: Sequence[fmt.MemoryRecord]) -> None:
         given = [_memory(record) for record in records]
-        masked = await asyncio.to_thread(self._arrival.mask.memories, given)
+        masked = await asyncio.to_thread(self._state.mask.memories, given)
         new = await self._new_among(given, masked)
         stored = [(record, await self._place(new[record.id])) for record in records if record.id in new]
         db, bank = self._writer.db, self._writer.bank.id
@@ -47,18 +47,18 @@ class MemoryLoader:
         await rows.remove(db, "links", bank, "source", [m.id for _, m in stored])  # the file has its own
         await rows.add(db, "extractions", bank, [{"memory": m.id} for r, m in stored if r.extracted])
         await indexing.queue(self._writer, "embed", [memory for _, memory in stored])
-        unjudged = [memory for record, memory in stored if record.unjudged or record.id in self._arrival.cuts]
+        unjudged = [memory for record, memory in stored if record.unjudged or record.id in self._state.cuts]
         await indexing.queue(self._writer, "judge", unjudged)
-        is_old = self._arrival.file.version < fmt.FIRST_WITH_QUOTED_BELIEFS
+        is_old = self._state.file.version < fmt.FIRST_WITH_QUOTED_BELIEFS
         again = [
             memory for record, memory in stored if (is_old or record.to_judge_again) and not memory.retired_at
         ]
         await indexing.queue(self._writer, "rejudge", again)
-        self._arrival.memories |= {record.id: memory.id for record, memory in stored}
-        self._arrival.report.memories += len(stored)
+        self._state.memories |= {record.id: memory.id for record, memory in stored}
+        self._state.report.memories += len(stored)
 
     async def links(self, records: Sequence[fmt.LinkRecord]) -> None:
-        here, pairs = self._arrival.memories, defaultdict(list)
+        here, pairs = self._state.memories, defaultdict(list)
         for link in records:
             if link.source in here and link.target in here:
                 pairs[link.kind].append((here[link.source], here[link.target]))
@@ -67,8 +67,8 @@ class MemoryLoader:
 
     async def _new_among(self, given: list[Memory], masked: list[Memory]) -> dict[int, Memory]:
         """Those that the bank does not have, less what it has forgotten."""
-        arrival, db, bank = self._arrival, self._writer.db, self._writer.bank
-        if arrival.exact:
+        state, db, bank = self._state, self._writer.db, self._writer.bank
+        if state.exact:
             return {memory.id: memory for memory in masked}
         cuts = await self._without_forgotten(masked)
         # Copies keep both times, to the microsecond.
@@ -86,18 +86,18 @@ class MemoryLoader:
                 for key in (memory.text, raw.text, after.text, memory.id)
             ]
             twin = next((own for key in keys for own in candidates[key] if own.id not in self._matched), None)
-            sources = arrival.file.derived_from.get(memory.id, ())
+            sources = state.file.derived_from.get(memory.id, ())
             if twin:
                 self._recognize(memory, twin, edited=twin.text not in (raw.text, memory.text))
-            elif (made and made.leaves_nothing) or arrival.left_out.intersection(sources):
-                arrival.left_out.add(memory.id)
-                arrival.report.forgotten += 1
+            elif (made and made.leaves_nothing) or state.left_out.intersection(sources):
+                state.left_out.add(memory.id)
+                state.report.forgotten += 1
             else:
                 new[memory.id] = after
                 if made and made.edit.spans:
-                    arrival.cuts[memory.id] = made
-                    arrival.left_out.add(memory.id)
-                    arrival.report.forgotten += 1
+                    state.cuts[memory.id] = made
+                    state.left_out.add(memory.id)
+                    state.report.forgotten += 1
         return new
 
     async def _without_forgotten(self, batch: list[Memory]) -> dict[int, Cut]:
@@ -114,16 +114,16 @@ class MemoryLoader:
         }
 
     def _recognize(self, memory: Memory, twin: Memory, edited: bool) -> None:
-        arrival = self._arrival
+        state = self._state
         self._matched.add(twin.id)
-        arrival.report.unchanged += 1
+        state.report.unchanged += 1
         if memory.document and twin.document and memory.document not in self._created:
             self._continued[memory.document] = twin.document
         if edited:
-            arrival.left_out.add(memory.id)
+            state.left_out.add(memory.id)
         else:
-            arrival.known.add(memory.id)
-            arrival.memories[memory.id] = twin.id
+            state.known.add(memory.id)
+            state.memories[memory.id] = twin.id
 
     async def _place(self, memory: Memory) -> Memory:
         """Give it its id here."""
@@ -134,32 +134,32 @@ class MemoryLoader:
             await self._open(self._listed[number])
         if number in self._continued:
             return await self._continue(memory, self._continued[number])
-        return replace(memory, id=memory_id(self._arrival.number(number), memory.id - memory_id(number)))
+        return replace(memory, id=memory_id(self._state.number(number), memory.id - memory_id(number)))
 
     def _digest_of(self, memory: Memory) -> str | None:
         """The id here of the digest that added it."""
         digest = parse_id(str(memory.metadata.get(ADDED_BY)))
-        if digest is None or (digest.type, digest.tag) != ("dig", self._arrival.file.bank.tag):
+        if digest is None or (digest.type, digest.tag) != ("dig", self._state.file.bank.tag):
             return None
-        return public_id(self._writer.bank, "dig", self._arrival.number(digest.number))
+        return public_id(self._writer.bank, "dig", self._state.number(digest.number))
 
     async def _open(self, document: Document) -> None:
         """Another document that has its name keeps it."""
-        db, bank, source = self._writer.db, self._writer.bank.id, self._arrival.file.bank.name
+        db, bank, source = self._writer.db, self._writer.bank.id, self._state.file.bank.name
         name = document.name
         for attempt in count(1):
             taken = await documents.named(db, bank, [name] if name else [])
             if not taken:
                 break
-            if taken[0].created_at == document.created_at and not self._arrival.exact:
+            if taken[0].created_at == document.created_at and not self._state.exact:
                 self._continued[document.id] = taken[0].id
                 return
             name = f"{(document.name or '')[:100]} ({source if attempt == 1 else f'{source} {attempt}'})"
         if name != document.name:
-            self._arrival.report.notes.append(f"Document '{document.name}' is here as '{name}'.")
-        await documents.save(db, bank, [replace(document, id=self._arrival.number(document.id), name=name)])
+            self._state.report.notes.append(f"Document '{document.name}' is here as '{name}'.")
+        await documents.save(db, bank, [replace(document, id=self._state.number(document.id), name=name)])
         self._created.add(document.id)
-        self._arrival.report.documents += 1
+        self._state.report.documents += 1
 
     async def _continue(self, memory: Memory, number: int) -> Memory:
         """Add to the bank's own copy of the document. The higher version is the current one."""
@@ -169,7 +169,7 @@ class MemoryLoader:
             document, retired = await next_version(writer, document, memory.said_at)
             document = replace(document, version=version)
             await indexing.queue(writer, "judge", retired)
-            self._arrival.report.note_replaced(document)
+            self._state.report.note_replaced(document)
         elif version < document.version:
             memory = replace(memory, retired_at=memory.retired_at or document.updated_at)
         grown = replace(document, next_position=document.next_position + 1, updated_at=writer.now)

@@ -154,7 +154,7 @@ def _is_private(turn: Turn, pauses: list[tuple[float, float]], order: CaptureOrd
 
 
 def _message(turn: Turn, scanner: Scanner) -> Message:
-    message = {"role": turn.role, "content": scanner.redact(clean(turn.text))[0]}
+    message = {"role": turn.role, "content": scanner.mask(clean(turn.text))[0]}
     return message | ({"timestamp": turn.said_at.isoformat()} if turn.said_at else {})
 
 

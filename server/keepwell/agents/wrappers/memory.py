@@ -33,7 +33,7 @@ class Memory:
 
     def save(self, bank: str, document: str, said: Sequence[tuple[str, str]], tags: Sequence[str]) -> None:
         """Secrets are masked before anything is written to disk."""
-        messages = [{"role": role, "content": self._scanner.redact(clean(text))[0]} for role, text in said]
+        messages = [{"role": role, "content": self._scanner.mask(clean(text))[0]} for role, text in said]
         self.link.save(bank, document, messages, tags=tags)
 
 

@@ -38,7 +38,7 @@ async def define_model(visit: Visit) -> Response:
             _, model = await mental_models.get(visit.services, visit.bank.name, form.id or form.name)
             return visit.page("redefine", model=model, form=form)
     defined = await mental_models.define(visit.services, visit.bank.name, form)
-    masked = f"Masked: {', '.join(defined.screen.redacted)}." if defined.screen.redacted else None
+    masked = f"Masked: {', '.join(defined.masker.redacted)}." if defined.masker.redacted else None
     return visit.done(
         "mental-models", sentences("Saved. Its answer is written in the background.", masked) or ""
     )

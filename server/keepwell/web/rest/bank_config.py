@@ -31,5 +31,5 @@ async def get_bank_config(call: Call, _: Arguments) -> Any:
 @endpoints.on("PATCH", BANK + "/config", ConfigChange)
 async def change_bank_config(call: Call, body: ConfigChange) -> Any:
     """Change a bank, as PUT on it does."""
-    bank, _, screen = await configure(call.services, call.bank, body.updates.with_one_mission())
-    return _shown(bank) | screen.notice
+    bank, _, masker = await configure(call.services, call.bank, body.updates.with_one_mission())
+    return _shown(bank) | masker.notice

@@ -85,8 +85,8 @@ async def list_templates(_call: Call, _: Arguments) -> Any:
 @endpoints.on("PATCH", BANK, BankBody)
 async def put_bank(call: Call, body: BankBody) -> Any:
     """Create a bank, or change what is given of one."""
-    bank, created, screen = await configure(call.services, call.bank, body.with_one_mission())
-    return profile(bank) | {"created": created} | screen.notice
+    bank, created, masker = await configure(call.services, call.bank, body.with_one_mission())
+    return profile(bank) | {"created": created} | masker.notice
 
 
 @endpoints.on("GET", BANK)

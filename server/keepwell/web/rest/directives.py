@@ -45,8 +45,8 @@ async def list_directives(call: Call, query: DirectiveQuery) -> Any:
 @endpoints.on("POST", DIRECTIVES, NewDirective)
 async def add_directive(call: Call, body: NewDirective) -> Any:
     """Add a directive, or replace the one with the same name and tags."""
-    bank, directive, screen = await directives.add(call.services, call.bank, body)
-    return _shown(bank, directive) | screen.notice
+    bank, directive, masker = await directives.add(call.services, call.bank, body)
+    return _shown(bank, directive) | masker.notice
 
 
 @endpoints.on("GET", DIRECTIVE)
@@ -58,8 +58,8 @@ async def get_directive(call: Call, _: Arguments) -> Any:
 @endpoints.on("PATCH", DIRECTIVE, DirectiveChange)
 async def change_directive(call: Call, body: DirectiveChange) -> Any:
     """Change what is given of a directive."""
-    bank, directive, screen = await directives.change(call.services, call.bank, call.path["id"], body)
-    return _shown(bank, directive) | screen.notice
+    bank, directive, masker = await directives.change(call.services, call.bank, call.path["id"], body)
+    return _shown(bank, directive) | masker.notice
 
 
 @endpoints.on("DELETE", DIRECTIVE)

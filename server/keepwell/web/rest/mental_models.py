@@ -100,7 +100,7 @@ async def define_mental_model(call: Call, body: NewModelBody) -> Any:
         "id": defined.id,
         "mental_model_id": defined.id,
         "operation_id": operation,
-    } | defined.screen.notice
+    } | defined.masker.notice
 
 
 @endpoints.on("GET", MODEL + "/history")
@@ -133,7 +133,7 @@ async def get_mental_model(call: Call, query: Detail) -> Any:
 async def change_mental_model(call: Call, body: ModelChangeBody) -> Any:
     """Change what is given of a model."""
     changed = await mental_models.change(call.services, call.bank, _named(call), body)
-    return _shown(*await mental_models.get(call.services, call.bank, changed.id)) | changed.screen.notice
+    return _shown(*await mental_models.get(call.services, call.bank, changed.id)) | changed.masker.notice
 
 
 @endpoints.on("DELETE", MODEL)

@@ -7,7 +7,7 @@ from keepwell.operations.extraction import enrich
 from keepwell.operations.reflect import FullRequest, Reflected, reflect_fully
 from keepwell.reflection.mental_models import id_of
 from keepwell.reflection.points import Point
-from keepwell.secrets.masking import concealed
+from keepwell.secrets.masking import masked_answer
 from keepwell.store.ids import public_id
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -27,11 +27,11 @@ def _fact(point: Point) -> dict[str, Any]:
         "quote": point.quote,
         "type": point.type,
         "status": point.status,
-        "context": concealed(point.bank, memory.context),
+        "context": masked_answer(point.bank, memory.context),
         "mentioned_at": point.said_at,
         "occurred_start": memory.about_start,
         "occurred_end": memory.about_end,
-        "tags": concealed(point.bank, memory.tags),
+        "tags": masked_answer(point.bank, memory.tags),
     }
 
 
@@ -48,8 +48,8 @@ def _based_on(reflected: Reflected) -> dict[str, Any]:
         "directives": [
             {
                 "id": public_id(bank, "dir", directive.id),
-                "name": concealed(bank, directive.name),
-                "content": concealed(bank, directive.content),
+                "name": masked_answer(bank, directive.name),
+                "content": masked_answer(bank, directive.content),
             }
             for directive in reflected.directives
         ],

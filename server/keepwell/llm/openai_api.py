@@ -5,9 +5,8 @@ from typing import Any
 import openai
 from pydantic import BaseModel, ValidationError
 
-from keepwell.llm.presets import LimitParameter, Mode
+from keepwell.llm.providers import Completion, LimitParameter, Mode, Prompt
 from keepwell.llm.schemas import closed
-from keepwell.llm.wire import Completion, Prompt
 from keepwell.models.remote import Cause, Fault, bearer, cause_of, fault_of, http_client
 
 FLAWS = {"length": Cause.CUT_SHORT, "content_filter": Cause.REFUSED, "error": Cause.DOWN}
@@ -48,7 +47,7 @@ class Body(BaseModel):
     error: Error | None = None
 
 
-class OpenAiWire:
+class OpenAiApi:
     def __init__(self, url: str, model: str, key: str, timeout: float, parameter: LimitParameter) -> None:
         self._model = model
         self._parameter = parameter

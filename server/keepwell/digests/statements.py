@@ -1,6 +1,7 @@
 """A digest's first step: from conversations and commits to the statements worth keeping."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -9,15 +10,14 @@ from itertools import groupby
 from pydantic import Field
 
 from keepwell.arguments import Arguments, Label, Timestamp
-from keepwell.digests.choosing import model_for
-from keepwell.digests.commits import commit_statements
-from keepwell.digests.sentences import Sentence, Turn, sentences_of
-from keepwell.secrets.masking import Screen
+from keepwell.digests.cues import CHOOSES, CHORES, CUES, MECHANICAL, MENDS, MERGED_REQUEST, TRAILER
+from keepwell.digests.selection import ChatTurn, Sentence, model_for, sentences_of
+from keepwell.secrets.masking import Masker
 from keepwell.secrets.scanner import MARKER
 from keepwell.services import Services
 from keepwell.store.records import Memory
-from keepwell.text.conversation import speaker_prefix
-from keepwell.text.speakers import role_of
+from keepwell.text.conversation import role_of, speaker_prefix
+from keepwell.text.sentences import sentence_spans
 from keepwell.text.split import split
 from keepwell.vocabulary import Kind
 
@@ -65,29 +65,29 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Selection:
     considered: int
     statements: list[Statement]
 
 
 @dataclass(frozen=True)
-class _Heard(Turn):
+class _DatedTurn(ChatTurn):
     said_at: datetime
     details: dict[str, str]
     memory: int | None = None
 
 
 async def read_conversations(
-    services: Services, screen: Screen, conversations: Sequence[Conversation]
-) -> Reading:
-    heard = await asyncio.to_thread(lambda: [_heard(screen, each) for each in conversations])
+    services: Services, masker: Masker, conversations: Sequence[Conversation]
+) -> Selection:
+    heard = await asyncio.to_thread(lambda: [_heard(masker, each) for each in conversations])
     return await _read(services, heard)
 
 
-async def read_captured(services: Services, screen: Screen, turns: Sequence[Memory]) -> Reading:
-    def heard(turn: Memory) -> _Heard:
-        words = screen.text(turn.text[speaker_prefix(turn.text)[1] :])
-        return _Heard(turn.role or "", words, turn.said_at, {}, turn.id)
+async def read_captured(services: Services, masker: Masker, turns: Sequence[Memory]) -> Selection:
+    def heard(turn: Memory) -> _DatedTurn:
+        words = masker.text(turn.text[speaker_prefix(turn.text)[1] :])
+        return _DatedTurn(turn.role or "", words, turn.said_at, {}, turn.id)
 
     in_order = sorted(turns, key=lambda turn: turn.id)
     return await _read(
@@ -95,17 +95,17 @@ async def read_captured(services: Services, screen: Screen, turns: Sequence[Memo
     )
 
 
-def read_commits(screen: Screen, commits: Sequence[Commit]) -> Reading:
+def read_commits(masker: Masker, commits: Sequence[Commit]) -> Selection:
     statements = []
     for commit in commits:
-        author = screen.text(commit.author)
-        details = {"commit": screen.text(commit.hash)[:SHORT_HASH], "author": author}
+        author = masker.text(commit.author)
+        details = {"commit": masker.text(commit.hash)[:SHORT_HASH], "author": author}
         speaker = "User" if commit.by_user else _stranger(author)
         statements += [
             Statement(speaker, words, kind, _not_ahead(commit.timestamp), details)
-            for words, kind in commit_statements(screen.text(commit.message))
+            for words, kind in commit_statements(masker.text(commit.message))
         ]
-    return Reading(len(commits), statements)
+    return Selection(len(commits), statements)
 
 
 def _stranger(author: str) -> str:
@@ -119,16 +119,18 @@ def _not_ahead(moment: datetime | None) -> datetime:
     return min(moment or now, now)
 
 
-def _heard(screen: Screen, conversation: Conversation) -> list[_Heard]:
-    details = {"conversation": screen.text(conversation.name)} if conversation.name else {}
+def _heard(masker: Masker, conversation: Conversation) -> list[_DatedTurn]:
+    details = {"conversation": masker.text(conversation.name)} if conversation.name else {}
     heard, moment = [], conversation.timestamp
     for turn in conversation.turns:
         moment = turn.timestamp or moment
-        heard.append(_Heard(role_of(turn.role) or "", screen.text(turn.content), _not_ahead(moment), details))
+        heard.append(
+            _DatedTurn(role_of(turn.role) or "", masker.text(turn.content), _not_ahead(moment), details)
+        )
     return heard
 
 
-async def _read(services: Services, conversations: Sequence[Sequence[_Heard]]) -> Reading:
+async def _read(services: Services, conversations: Sequence[Sequence[_DatedTurn]]) -> Selection:
     found = await asyncio.to_thread(
         lambda: [(turns[s.turn], s) for turns in conversations for s in sentences_of(turns)]
     )
@@ -147,7 +149,7 @@ async def _read(services: Services, conversations: Sequence[Sequence[_Heard]]) -
         # Of a fact that was a secret, nothing is left.
         if kind and not (kind == "fact" and MARKER.search(sentence.text))
     ]
-    return Reading(len(found), statements)
+    return Selection(len(found), statements)
 
 
 async def _kinds(services: Services, sentences: Sequence[Sentence]) -> list[Kind | None]:
@@ -158,3 +160,43 @@ async def _kinds(services: Services, sentences: Sequence[Sentence]) -> list[Kind
     cues_alone = model_for(None)
     assert cues_alone
     return cues_alone.choose(sentences, None)
+
+
+LONGEST_SUBJECT = 200
+LONGEST_PASSAGE = 700  # characters of body; with the subject, that still makes one memory
+MOST_PASSAGES = 4
+FEWEST_SUBJECT_WORDS = 3
+FEWEST_REASON_WORDS = 8
+
+
+def commit_statements(message: str) -> list[tuple[str, Kind]]:
+    """Nothing for a chore; otherwise the message, in passages that each open with its subject."""
+    if MECHANICAL.match(message):
+        return []
+    subject, _, body = TRAILER.sub("", MERGED_REQUEST.sub("", message)).strip().partition("\n")
+    subject = " ".join(subject.split())[:LONGEST_SUBJECT]
+    is_slight = len(subject.split()) < FEWEST_SUBJECT_WORDS or CHORES.match(subject)
+    if is_slight and len(body.split()) < FEWEST_REASON_WORDS:
+        return []
+    texts = [f"{_closed(subject)} {passage}".strip() for passage in _passages(body)]
+    return [(text, _commit_kind(text)) for text in texts]
+
+
+def _passages(body: str) -> list[str]:
+    passages = [""]
+    for start, end in sentence_spans(body):
+        sentence = _closed(" ".join(body[start:end].split())[:LONGEST_PASSAGE])
+        if passages[-1] and len(passages[-1]) + len(sentence) > LONGEST_PASSAGE:
+            passages.append("")
+        passages[-1] = f"{passages[-1]} {sentence}".strip()
+    return passages[:MOST_PASSAGES]
+
+
+def _closed(sentence: str) -> str:
+    return f"{sentence}." if re.search(r"[\w`)\"']\Z", sentence) else sentence
+
+
+def _commit_kind(text: str) -> Kind:
+    if MENDS.match(text):
+        return "failure"
+    return "decision" if CHOOSES.search(text) or CUES["decided"].search(text) else "event"

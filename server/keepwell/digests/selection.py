@@ -1,8 +1,16 @@
-"""Cuts a conversation into the sentences that a digest chooses from, and notes the cues of each."""
+"""Chooses the sentences of a conversation that are worth keeping, with a linear model.
 
+`python -m training.digests` fits the weights.
+"""
+
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
 
 from keepwell.digests.cues import (
     BREAK,
@@ -18,6 +26,7 @@ from keepwell.digests.cues import (
 from keepwell.text.lexicon import STOP_WORDS
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.terms import terms
+from keepwell.vocabulary import Kind, Vector
 
 FEWEST_WORDS = 3
 LONGEST_CLAIM = 500  # characters
@@ -29,7 +38,7 @@ MOST_SENTENCES = 80  # of one turn; more is a pasted document, of which the two 
 
 
 @dataclass(frozen=True)
-class Turn:
+class ChatTurn:
     role: str
     text: str
 
@@ -42,7 +51,7 @@ class Sentence:
     cues: frozenset[str]
 
 
-def sentences_of(conversation: Sequence[Turn]) -> list[Sentence]:
+def sentences_of(conversation: Sequence[ChatTurn]) -> list[Sentence]:
     """What the user and the assistant said in prose, in order."""
     return [
         sentence
@@ -52,10 +61,10 @@ def sentences_of(conversation: Sequence[Turn]) -> list[Sentence]:
     ]
 
 
-def _of_turn(conversation: Sequence[Turn], index: int) -> Iterator[Sentence]:
+def _of_turn(conversation: Sequence[ChatTurn], index: int) -> Iterator[Sentence]:
     turn = conversation[index]
     before = conversation[index - 1].text[-NEARBY:] if index else ""
-    after = conversation[index + 1] if index + 1 < len(conversation) else Turn("", "")
+    after = conversation[index + 1] if index + 1 < len(conversation) else ChatTurn("", "")
     heard, answered = set(terms(before)), set(terms(after.text[:NEARBY]))
     setting = _setting(before, after)
     texts = _prose(turn.text)
@@ -109,7 +118,7 @@ def _wording(text: str) -> set[str]:
     return cues | {f"first_{word if word in STOP_WORDS else 'content'}" for word in words[:1]}
 
 
-def _setting(before: str, after: Turn) -> set[str]:
+def _setting(before: str, after: ChatTurn) -> set[str]:
     """What the turns on either side show of this one."""
     opening = after.text.lstrip()[:200].replace("’", "'")
     replies = {name: after.role == "user" and bool(reply.match(opening)) for name, reply in REPLIES.items()}
@@ -124,3 +133,50 @@ def _setting(before: str, after: Turn) -> set[str]:
 
 def _holding(cues: dict[str, bool]) -> set[str]:
     return {name for name, holds in cues.items() if holds}
+
+
+KINDS: tuple[Kind, ...] = ("decision", "constraint", "preference", "failure", "fact")
+WEIGHTS_FILE = "weights.json"
+# Set so that precision and the share of decisions and constraints kept come out about equal in
+# cross-validation. A missed decision or constraint costs more than a missed fact.
+KEEP_FROM = 0.68
+KEEP_BINDING_FROM = 0.42
+
+
+@dataclass(frozen=True)
+class Model:
+    """`weights` has a row for each feature. Its columns are the log-odds of keeping, then those of each kind."""
+
+    cues: Sequence[str]
+    weights: Vector
+
+    def choose(self, sentences: Sequence[Sentence], embeddings: Vector | None) -> list[Kind | None]:
+        """Each sentence's kind, or None if it is not worth keeping."""
+        scores = features(self.cues, sentences, embeddings) @ self.weights
+        worth, kinds = 1 / (1 + np.exp(-scores[:, 0])), softmax(scores[:, 1:])
+        binding = kinds[:, KINDS.index("decision")] + kinds[:, KINDS.index("constraint")]
+        kept = worth >= KEEP_FROM + (KEEP_BINDING_FROM - KEEP_FROM) * binding
+        return [KINDS[kind] if keep else None for keep, kind in zip(kept, kinds.argmax(axis=1), strict=True)]
+
+
+def features(cues: Sequence[str], sentences: Sequence[Sentence], embeddings: Vector | None) -> Vector:
+    """The same columns for the user's sentences and for the assistant's, who mean different things by a word."""
+    shown = np.array([[True, *(cue in s.cues for cue in cues)] for s in sentences], np.float32)
+    columns = shown if embeddings is None else np.hstack([shown, embeddings])
+    by_user = np.array([[sentence.role == "user"] for sentence in sentences], np.float32)
+    return np.hstack([columns * by_user, columns * (1 - by_user)])
+
+
+def softmax(scores: Vector) -> Vector:
+    odds: Vector = np.exp(scores - scores.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
+@cache
+def model_for(embedder: str | None) -> Model | None:
+    """The model fitted to this embedder's vectors. `None` names the one that reads cues alone."""
+    for fitted in json.loads(files("keepwell.digests").joinpath(WEIGHTS_FILE).read_text()):
+        if fitted["embedder"] == embedder:
+            return Model(fitted["cues"], np.array(fitted["weights"], np.float32).T)
+    return None

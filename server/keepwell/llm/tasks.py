@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from keepwell.llm import LlmFailed, Reply
-from keepwell.secrets.masking import Screen
+from keepwell.models.language_model import LlmFailed, Reply
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
 from keepwell.store import inference
 from keepwell.store.directives import Directive
@@ -53,8 +53,8 @@ TEXT = {"type": "string"}
 
 def masked(bank: Bank, value: Any) -> Any:
     """Whatever the bank's policy lets it store, no secret goes to an LLM or is taken from one."""
-    screen = Screen(bank, "captured")
-    return _each_text(value, lambda text: screen.text(clean(text)))
+    masker = Masker(bank, "captured")
+    return _each_text(value, lambda text: masker.text(clean(text)))
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -65,7 +65,7 @@ def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-class Consultant:
+class BankLlm:
     """Asks the LLM on one bank's behalf. `directives` is None for work that the owner does not steer."""
 
     def __init__(self, services: Services, bank: Bank, directives: Sequence[Directive] | None = None) -> None:

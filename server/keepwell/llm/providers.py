@@ -1,7 +1,9 @@
-"""How the providers differ."""
+"""How the providers differ, and what Keepwell needs of each one's API."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Protocol
+
+from keepwell.models.remote import Cause
 
 # Ways to ask for JSON: a schema that the provider enforces, a schema as given, any JSON, the prompt alone.
 Mode = Literal["strict", "json_schema", "json_object", "prompt"]
@@ -37,3 +39,29 @@ PRESETS = {
     "litellm": Preset("http://localhost:4000/v1", modes=EVERY_MODE),
     "openai-compatible": Preset(None, modes=EVERY_MODE),
 }
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    user: str
+    schema: dict[str, Any]
+    max_tokens: int
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    flaw: Cause | None
+    input_tokens: int | None
+    output_tokens: int | None
+
+
+class Api(Protocol):
+    def strict_schema(self, schema: dict[str, Any]) -> dict[str, Any] | None:
+        """The schema as the provider's strict mode takes it, if it can be put that way."""
+
+    async def send(self, prompt: Prompt, mode: Mode) -> Completion:
+        """Raises Fault."""
+
+    async def close(self) -> None: ...

@@ -5,9 +5,8 @@ from typing import Any
 import anthropic
 from pydantic import BaseModel, ValidationError
 
-from keepwell.llm.presets import Mode
+from keepwell.llm.providers import Completion, Mode, Prompt
 from keepwell.llm.schemas import closed
-from keepwell.llm.wire import Completion, Prompt
 from keepwell.models.remote import Cause, Fault, fault_of, http_client
 
 FLAWS = {
@@ -33,7 +32,7 @@ class Body(BaseModel):
     usage: Usage = Usage()
 
 
-class AnthropicWire:
+class AnthropicApi:
     def __init__(self, url: str, model: str, key: str, timeout: float) -> None:
         self._model = model
         self._client = anthropic.AsyncAnthropic(
