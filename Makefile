@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The LoCoMo file for `make bench` and `make fit`, and more arguments for a target's program.
 LOCOMO ?= $(wildcard ../shared/data/locomo-dev.json)
+UPDATES ?= $(wildcard ../shared/data/updates-dev.jsonl)
 ARGS ?=
 
 .PHONY: run install test lint bench fit interop soak lock reference
@@ -21,7 +22,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	PYTHONPATH=server $(BIN)/python -m bench $(if $(LOCOMO),--locomo "$(LOCOMO)") $(ARGS)
+	PYTHONPATH=server $(BIN)/python -m bench $(if $(LOCOMO),--locomo "$(LOCOMO)") \
+		$(if $(UPDATES),--updates "$(UPDATES)") $(ARGS)
 
 fit: .venv/installed-dev
 	PYTHONPATH=server $(BIN)/python -m bench.fit --locomo "$(LOCOMO)" $(ARGS)

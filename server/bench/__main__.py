@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import beliefs, footprint, peer, quality, speed, writes
+from bench import beliefs, footprint, peer, quality, speed, timelines, writes
 from bench.report import Report
 from bench.target import Target, WritesFailed, own_server
 
@@ -19,6 +19,9 @@ SUITES = {
     "notes": (quality.notes,),
     "longmemeval": (quality.longmemeval, "longmemeval"),
     "beliefs": (beliefs.beliefs, "is_keepwell"),
+    "timelines": (timelines.timelines, "is_keepwell"),
+    "mixed": (timelines.mixed, "store"),
+    "updates": (timelines.updates, "updates", "is_keepwell"),
     "peer": (peer.peer, "locomo", "peer"),
     "latency": (speed.latency, "store"),
     "retain": (writes.retain, "store"),
@@ -34,6 +37,10 @@ def main() -> int:
         "suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; default: all"
     )
     parser.add_argument("--locomo", type=Path, help="a file in the format of locomo10.json")
+    parser.add_argument(
+        "--updates", type=Path, help="LongMemEval's knowledge updates, with their evidence turns"
+    )
+    parser.add_argument("--timelines", type=Path, help="a folder of timelines; default: those set aside")
     parser.add_argument("--longmemeval", type=Path, help="a LongMemEval file")
     parser.add_argument(
         "--url", help="measure this running Keepwell or Hindsight, instead of starting a server"

@@ -7,7 +7,7 @@ from bench.corpora import DATA, jsonl
 from bench.report import Report
 from bench.target import Target
 
-SETS = ("given", "tuning", "unseen")
+SETS = ("given", "unseen")
 OUTCOMES = ("merged", "superseded", "contested", "untouched", "no belief")
 RIGHT = {
     "same": {"merged"},

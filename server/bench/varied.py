@@ -10,8 +10,6 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
 
-from keepwell.beliefs.keys import lookup_keys
-
 from bench.corpora import DATA, jsonl
 from bench.target import Target, WritesFailed
 from keepwell.store import banks
@@ -84,16 +82,21 @@ async def embedded(database, name: str) -> None:
         await asyncio.sleep(0.1 + min(waiting / 100, 5))
 
 
+async def embedded_without_judging(database, name: str):
+    async with database.read() as db:
+        bank = await banks.find(db, name)
+        await db.run("DELETE FROM jobs WHERE bank = :bank AND kind = 'judge'", bank=bank.id)
+    await embedded(database, name)
+    return bank
+
+
 async def fill(target: Target, database, size: int) -> str:
     """A bank of this size, retained over HTTP unless an earlier run did, with a belief on every memory."""
     name = f"varied-{size}"
     if target.count(name) < size:
         target.http.delete(f"/v1/default/banks/{target.prefix}-{name}")
         await asyncio.to_thread(target.retain, name, Writer(size).items(size))
-    async with database.read() as db:
-        bank = await banks.find(db, f"{target.prefix}-{name}")
-        await db.run("DELETE FROM jobs WHERE bank = :bank AND kind = 'judge'", bank=bank.id)
-    await embedded(database, bank.name)
+    bank = await embedded_without_judging(database, f"{target.prefix}-{name}")
     await _found_beliefs(database, bank.id)
     await asyncio.to_thread(target.wait, name)
     return name
@@ -110,7 +113,6 @@ async def _found_beliefs(database, bank: int) -> None:
     for start in range(0, len(rows), 2000):
         async with banks.writing(database, bank) as writer:
             new = [(writer.number(), memory, text) for memory, text in rows[start : start + 2000]]
-            keys = [(key, number) for number, _, text in new for key in set(lookup_keys(text))]
             await writer.db.run(
                 """WITH new AS (
                        SELECT n.id, m.id memory, m.text, m.kind, m.said_at, m.stored_at,
@@ -122,15 +124,11 @@ async def _found_beliefs(database, bank: int) -> None:
                                                  last_said_at, changed_at, inferred, pinned, embedding)
                        SELECT :bank, id, text, kind, 'active', 1, '{}', said_at, said_at, stored_at, false, false,
                               embedding FROM new
-                   ), keyed AS (
-                       INSERT INTO observation_keys
-                       SELECT :bank, * FROM unnest(CAST(:keys AS text[]), CAST(:owners AS bigint[])))
+                   )
                    INSERT INTO evidence SELECT :bank, id, memory, 0, length(text), text, 0, false, false FROM new""",
                 bank=bank,
                 ids=[number for number, _, _ in new],
                 memories=[memory for _, memory, _ in new],
-                keys=[key for key, _ in keys],
-                owners=[number for _, number in keys],
             )
     if rows:
         async with database.read() as db:

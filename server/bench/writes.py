@@ -7,96 +7,65 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from statistics import median
 
-from keepwell.beliefs.local_judge import LocalJudge
-
 from bench import varied
-from bench.corpora import DATA, jsonl
+from bench.corpora import jsonl
 from bench.report import Report, percentiles
 from bench.speed import interleaved, milliseconds, tools
 from bench.target import Target
-from keepwell.beliefs.claims import find_claims
-from keepwell.beliefs.recording import Statement, near_beliefs
+from bench.timelines import TIMELINES
+from keepwell.beliefs.judge import Judge
+from keepwell.beliefs.nearness import MOST_PAIRS
 from keepwell.maintenance.runtime import open_database
 from keepwell.models.defaults import EMBEDDING_MODEL, ENTAILMENT_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 from keepwell.models.entailment import Entailment
 from keepwell.store import banks
+from keepwell.text.sentences import sentence_spans
 
 ROUNDS = 100
 BULK = 3000
 
 
-class Needs:
-    """The entailment calls that a text needs against the beliefs now in a bank, found by a rehearsal."""
-
-    def __init__(self, database, embedder: LocalEmbedder):
-        self._database, self._embedder = database, embedder
-        self._entailment = Entailment(ENTAILMENT_MODEL, default_cache())
-        self._questions = []
-
-    async def classify(self, questions):
-        self._questions += questions
-        return await self._entailment.classify(questions)
-
-    async def rehearse(self, bank: str, text: str) -> None:
-        self._questions, judge, [claim] = [], LocalJudge(self), find_claims(text, "The user")
-        statement = Statement(None, claim, (await self._embedder.embed([claim.text]))[0])
-        async with self._database.read() as db:
-            near = await near_beliefs(db, (await banks.find(db, bank)).id, statement)
-        for belief in near:
-            await judge.compare(belief.text, claim.text)
-            await judge.compare(claim.text, belief.text)
-
-    async def call(self, _: int) -> None:
-        await self._entailment.classify(self._questions)
-
-
 async def retain(target: Target, report: Report, options) -> None:
-    """Pairs from the tuning set, in turn: a new claim, then one that meets it."""
+    """Notes of three sentences. The floor has the judge read each against 12 of the bank's memories."""
     embedder = LocalEmbedder(EMBEDDING_MODEL, default_cache())
-    rows = [row for row in jsonl(DATA / "beliefs-tuning.jsonl") if row["domain"] in ("work", "code")]
-    pairs = [(row["first"], row["second"]) for row in rows]
-    texts = [
-        text
-        for pair in pairs
-        if all(len(find_claims(each, "The user")) == 1 for each in pair)
-        for text in pair
-    ]
+    judge = Judge(Entailment(ENTAILMENT_MODEL, default_cache()))
+    notes = [line for path in sorted((TIMELINES / "validation").glob("*.jsonl")) for line in jsonl(path)]
+    texts = [note["text"] for note in notes if len(sentence_spans(note.get("text", ""))) == 3][:ROUNDS]
+    stored = [item["content"] for item in varied.Writer(2).items(MOST_PAIRS * len(texts))]
+
+    def judge_pairs(number: int):
+        return asyncio.gather(*(judge.compare(texts[number], old) for old in stored[number :: len(texts)]))
 
     async with AsyncExitStack() as stack:
         database = await stack.enter_async_context(open_database(options.store))
-        needs = Needs(database, embedder)
 
         async def commit(number: int) -> None:
             async with database.write() as db:
                 await db.run("INSERT INTO audit (actor, action) VALUES ('bench', 'commit')")
 
         names = {size: await varied.fill(target, database, size) for size in options.sizes}
-        steps = {"embed": lambda n: embedder.embed([texts[n]]), "commit": commit}
+        steps = {"embed": lambda n: embedder.embed([texts[n]]), "commit": commit, "judge": judge_pairs}
         document = {"document_id": f"bench-{uuid.uuid4()}", "update_mode": "append"}
         for size, name in names.items():
             client = await stack.enter_async_context(tools(target, name))
             stack.push_async_callback(client.call, "forget", id=document["document_id"])
             steps["no-op"] = lambda _, client=client: client.no_op()
-            steps[f"rehearsal {size}"] = lambda n, name=name: needs.rehearse(
-                f"{target.prefix}-{name}", texts[n]
-            )
-            steps[f"entailment {size}"] = needs.call
             steps[f"retain {size}"] = lambda n, client=client: client.call(
                 "retain", content=texts[n], **document
             )
-        taken = await interleaved(steps, 2 * ROUNDS)
+        taken = await interleaved(steps, len(texts))
     p50 = {name: median(times) for name, times in taken.items()}
     table = {}
     for size in names:
-        floor = p50["no-op"] + p50["embed"] + p50["commit"] + p50[f"entailment {size}"]
+        floor = p50["no-op"] + p50["embed"] + p50["commit"] + p50["judge"]
         own = percentiles(taken[f"retain {size}"])
         table[f"{size:,}"] = own | {
-            "entailment p50": p50[f"entailment {size}"],
+            "judge p50": p50["judge"],
             "floor": floor,
             "p50 / floor": own["p50 ms"] / floor,
         }
-    report.table("MCP retain of one sentence", table, taken)
+    report.table("MCP retain of three sentences", table, taken)
 
 
 async def brief(target: Target, report: Report, options) -> None:
