@@ -19,7 +19,7 @@ as_root = pytest.mark.skipif(account.stand_in() is None, reason="needs root")
 USER_PROCESS = """
 import sys
 from pathlib import Path
-from keepwell.store.postgres import EmbeddedPostgres
+from keepwell.postgres import EmbeddedPostgres
 
 postgres = EmbeddedPostgres(Path(sys.argv[1]))
 url = postgres.start()

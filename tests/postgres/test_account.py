@@ -83,7 +83,7 @@ def test_an_ordinary_user_keeps_data_across_a_crash(ordinary_user, public_folder
 
 
 def test_without_sockets_the_server_is_on_loopback_behind_a_password(ordinary_user, public_folder):
-    script = "from keepwell.store.postgres import address; address.HAS_SOCKETS = False" + USER_PROCESS
+    script = "from keepwell.postgres import address; address.HAS_SOCKETS = False" + USER_PROCESS
     with user_process(public_folder, script=script, **ordinary_user) as first:
         url = first.stdout.readline().strip()
         assert sql(url, "SHOW listen_addresses") == "127.0.0.1"

@@ -102,7 +102,7 @@ def test_a_restore_that_was_killed_while_loading_leaves_nothing(postgres, backup
     stalled_restore = f"""
 import sys
 from pathlib import Path
-from keepwell.store.postgres import EmbeddedPostgres, dump
+from keepwell.postgres import EmbeddedPostgres, dump
 dump.load = lambda *_: (print(flush=True), sys.stdin.read())
 EmbeddedPostgres(Path(sys.argv[1])).restore(Path({str(backup)!r}))
 """

@@ -8,6 +8,7 @@ import pytest
 from keepwell.models.defaults import EMBEDDING_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 from keepwell.store import banks, vectors
+from keepwell.store.records import memory_id
 from tests.harness import Bank
 
 QUERY = "storage of wood"
@@ -23,7 +24,7 @@ async def large(server, http, database):
     query = (await LocalEmbedder(EMBEDDING_MODEL, default_cache()).embed([QUERY]))[0]
     near = query + np.random.default_rng(0).normal(0, 0.02, (LARGE, len(query)))
     async with banks.writing(database, bank.name) as writer:
-        ids = [writer.number() << 24 for _ in range(LARGE)]
+        ids = [memory_id(writer.number()) for _ in range(LARGE)]
         await writer.db.run(
             """INSERT INTO memories (bank, id, serial, type, kind, origin, said_at, stored_at, length, traits, tags,
                                      text, metadata)

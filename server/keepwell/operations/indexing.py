@@ -12,7 +12,7 @@ from keepwell.store import banks, jobs, memories, postings, vectors
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.jobs import JobKind
-from keepwell.store.records import Bank, Memory, Trait
+from keepwell.store.records import Bank, Memory, Trait, neighbour
 from keepwell.text.periods import find_period, mentions_time
 from keepwell.text.terms import terms
 
@@ -60,7 +60,9 @@ async def store(writer: Writer, indexed: Sequence[Indexed]) -> None:
     await postings.add(writer.db, writer.bank.id, current)
     await link_entities(writer, new)
     causes = [
-        (memory.id, memory.id - 1) for memory in new if memory.version and CAUSAL_OPENING.match(memory.text)
+        (memory.id, neighbour(memory.id, -1))
+        for memory in new
+        if memory.version and CAUSAL_OPENING.match(memory.text)
     ]
     await memories.link(writer.db, writer.bank.id, "cause", causes)
 

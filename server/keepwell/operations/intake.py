@@ -19,7 +19,7 @@ from keepwell.secrets.masking import Masker
 from keepwell.store import documents, memories
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
-from keepwell.store.records import Bank, Document, Memory, Trait, draft_id, memory_id
+from keepwell.store.records import Bank, Document, Memory, Trait, draft_id, memory_id, neighbour
 from keepwell.text.erasing import Finder, Words, heading_without, json_without, says_nothing, source_without
 from keepwell.text.markdown import HEADING_SEPARATOR
 from keepwell.text.split import Piece, infer_type, split
@@ -187,7 +187,7 @@ def _drafts(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft
             said_at = _said_at(piece, item.timestamp or now + timedelta(microseconds=index))
             memory = replace(
                 Memory.draft(piece, said_at),
-                id=first_id + offset,
+                id=neighbour(first_id, offset),
                 version=1 if item.document_id or len(pieces) > 1 else None,
                 type=infer_type(piece),
                 kind=item.kind or "fact",  # until the judge has read it
@@ -255,7 +255,7 @@ def _placed(writer: Writer, new: Sequence[Indexed], document: Document | None) -
     first = memory_id(document.id, document.next_position) if document else memory_id(writer.number())
     version = document.version if document else None
     return [
-        (replace(memory, id=first + offset, serial=writer.serial(), version=version), terms)
+        (replace(memory, id=neighbour(first, offset), serial=writer.serial(), version=version), terms)
         for offset, (memory, terms) in enumerate(new)
     ]
 

@@ -11,7 +11,7 @@ from keepwell.store import entities, memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
-from keepwell.store.records import POSITION_BITS, Bank
+from keepwell.store.records import Bank, position_of
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ async def sources_of(
                 }
                 sources[place] = Source(
                     masked_answer(bank, record),
-                    memory.id % (1 << POSITION_BITS),
+                    position_of(memory.id),
                     ids,
                     masked_answer(bank, evidence.get(place, [])),
                 )

@@ -27,7 +27,7 @@ from keepwell.store import banks, memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
-from keepwell.store.records import Bank
+from keepwell.store.records import Bank, neighbour
 from keepwell.text.plurals import count
 from keepwell.vocabulary import Budget, Kind, Lane, MemoryType, ResultType, TagsMatch, Vector
 
@@ -160,8 +160,10 @@ class _Run:
 
     async def _rerank(self, db: Session, bank: Bank, ranked: list[Ranked]) -> list[Ranked]:
         found = await memories.get(db, bank.id, [entry.memory for entry in ranked[: rerank.COUNT]])
-        earlier = await memories.get(db, bank.id, [memory.id - 1 for memory in found if memory.speaker])
-        before = {memory.id + 1: memory.text for memory in earlier}
+        earlier = await memories.get(
+            db, bank.id, [neighbour(memory.id, -1) for memory in found if memory.speaker]
+        )
+        before = {neighbour(memory.id, 1): memory.text for memory in earlier}
         texts = {m.id: rerank.readings(m.with_heading, before.get(m.id)) for m in found}
         try:
             return await rerank.blend(self._services.reranker, self._query.text, ranked, texts)

@@ -10,7 +10,7 @@ from keepwell.store import memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
 from keepwell.store.ids import ID
-from keepwell.store.records import Bank, Memory, Observation
+from keepwell.store.records import Bank, Memory, Observation, neighbour
 from keepwell.vocabulary import ResultType
 
 # A memory matched because of a claim when the claim alone is nearly as near the query as the whole.
@@ -95,7 +95,9 @@ class Folder:
         focus, cosine = match.beliefs[0] if match.beliefs else (None, 0)
         about_it = focus is not None and cosine >= match.cosine - CLAIM_SLACK
         folds = about_it and "observation" in self._types
-        if match.by_context and not self._folded.isdisjoint(range(memory.id - 2, memory.id + 3)):
+        if match.by_context and not self._folded.isdisjoint(
+            neighbour(memory.id, steps) for steps in range(-2, 3)
+        ):
             return
         if self._repeats(memory, focus) or (folds and self._adds_nothing(match)):
             self._folded.add(memory.id)

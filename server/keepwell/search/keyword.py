@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from keepwell.search.query import Query
 from keepwell.store.postings import Entries
-from keepwell.store.records import POSITION_BITS, Bank
+from keepwell.store.records import Bank, document_bounds
 
 Ids = NDArray[np.int64]
 Scores = NDArray[np.float64]
@@ -95,8 +95,8 @@ class Keywords:
         return self._between(ids + WINDOW[0], ids + WINDOW[1], K1)
 
     def of_document(self, ids: Ids) -> Scores:
-        first = ids >> POSITION_BITS << POSITION_BITS
-        return self._between(first, first + (1 << POSITION_BITS) - 1, DOCUMENT_K1)
+        first, last = document_bounds(ids)
+        return self._between(first, last, DOCUMENT_K1)
 
     def _between(self, first: Ids, last: Ids, k1: float) -> Scores:
         return sum((term.between(first, last, k1) for term in self._terms), np.zeros(len(first)))

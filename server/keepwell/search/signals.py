@@ -11,7 +11,7 @@ from keepwell.search.keyword import Ids, Scores
 from keepwell.search.lanes import Gathered
 from keepwell.search.query import Query
 from keepwell.store.candidates import Step
-from keepwell.store.records import POSITION_BITS, Trait
+from keepwell.store.records import Trait, neighbour, position_of
 from keepwell.text.terms import is_identifier, terms
 
 DAY = 86_400
@@ -38,7 +38,7 @@ def measure(query: Query, found: Gathered, temporal: bool) -> Signals:
     coverage = keywords.idfs @ (matched > 0) / keywords.ideal
     cosine = np.nan_to_num(profiles["cosine"])
     around = {offset: _Neighbour(ids, offset) for offset in (-2, -1, 1)}
-    opens = ids & ((1 << POSITION_BITS) - 1) == 0
+    opens = position_of(ids) == 0
     alone = (opens & ~around[1].exists).astype(float)
     together = 1 - alone
     turn = profiles["has_speaker"] * together
@@ -103,8 +103,8 @@ class _Neighbour:
     """The candidate at a fixed distance in the same document."""
 
     def __init__(self, ids: Ids, offset: int) -> None:
-        self._places = np.minimum(ids.searchsorted(ids + offset), len(ids) - 1)
-        self.exists = ids[self._places] == ids + offset
+        self._places = np.minimum(ids.searchsorted(neighbour(ids, offset)), len(ids) - 1)
+        self.exists = ids[self._places] == neighbour(ids, offset)
 
     def of(self, values: Scores) -> Scores:
         return np.where(self.exists, values[self._places], 0)

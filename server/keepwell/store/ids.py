@@ -12,7 +12,7 @@ import numpy as np
 
 from keepwell.exceptions import NotFound
 from keepwell.store.banks import TAG_LENGTH
-from keepwell.store.records import POSITION_BITS, Bank, memory_id
+from keepwell.store.records import Bank, document_of, memory_id, position_of
 
 RecordType = Literal["mem", "obs", "doc", "ent", "mm", "dir", "dig"]
 
@@ -29,7 +29,7 @@ class Reference:
 
 
 def public_id(bank: Bank, record: RecordType, number: int) -> str:
-    number, position = divmod(number, 1 << POSITION_BITS) if record == "mem" else (number, 0)
+    number, position = (document_of(number), position_of(number)) if record == "mem" else (number, 0)
     return f"{record}_{bank.tag}{np.base_repr(number, 36).lower()}" + (f".{position}" if position else "")
 
 

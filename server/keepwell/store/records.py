@@ -3,19 +3,23 @@
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import IntFlag
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from keepwell.text.split import Piece
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status, Vector
 
+# A memory's id holds its document's number in the high bits, and its position there in the low bits.
 POSITION_BITS = 24
+
+# The functions on ids take one id, or an array of them.
+Ids = TypeVar("Ids", int, NDArray[np.int64])
 
 
 def memory_id(number: int, position: int = 0) -> int:
-    """A memory's id is its document's number, then its position: neighbours in a document differ by one.
-
-    A note that stands alone has a number of its own and position 0.
-    """
+    """The id of a position in a document. A note that stands alone has a number of its own and position 0."""
     return number << POSITION_BITS | position
 
 
@@ -24,9 +28,25 @@ def draft_id(index: int) -> int:
     return memory_id(-1 - index)
 
 
-def document_of(memory: int) -> int:
+def document_of(memory: Ids) -> Ids:
     """The number of a memory's document, or its own if it stands alone."""
     return memory >> POSITION_BITS
+
+
+def position_of(memory: Ids) -> Ids:
+    """A memory's place in its document, counted from 0."""
+    return memory & ((1 << POSITION_BITS) - 1)
+
+
+def neighbour(memory: Ids, steps: int) -> Ids:
+    """The id that many places later in the same document, or earlier if negative. No memory need have it."""
+    return memory + steps
+
+
+def document_bounds(memory: Ids) -> tuple[Ids, Ids]:
+    """The lowest and the highest id that a memory of the same document can have."""
+    first = memory - position_of(memory)
+    return first, first + (1 << POSITION_BITS) - 1
 
 
 def columns(record: Any, alias: str) -> str:
@@ -126,7 +146,7 @@ class Memory:
 
     @property
     def document(self) -> int | None:
-        return None if self.version is None else self.id >> POSITION_BITS
+        return None if self.version is None else document_of(self.id)
 
     @property
     def with_heading(self) -> str:

@@ -13,7 +13,7 @@ from keepwell.operations.forgotten import INHERITED_KEYS, erasure_keys
 from keepwell.store import banks, documents, rows, transfer
 from keepwell.store.database import Database, Session
 from keepwell.store.ids import public_id
-from keepwell.store.records import POSITION_BITS, Bank, Trait
+from keepwell.store.records import Bank, Trait, document_of
 from keepwell.store.rows import Row
 from keepwell.text.plurals import count
 from keepwell.transfer import format as fmt
@@ -77,7 +77,7 @@ async def _evidence(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
         for row in page:
             yield fmt.MemoryRecord.of(
                 row,
-                document=None if row["version"] is None else row["id"] >> POSITION_BITS,
+                document=None if row["version"] is None else document_of(row["id"]),
                 kind_given=bool(row["traits"] & Trait.KIND_GIVEN),
                 extracted=row["id"] in extracted,
                 unjudged=row["id"] in unjudged,

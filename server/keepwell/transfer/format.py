@@ -25,7 +25,7 @@ from keepwell.operations.intake import MAX_POSITION
 from keepwell.store.digests import DigestStatus, Source
 from keepwell.store.ids import RecordType, parse_id, public_id
 from keepwell.store.mental_models import Mode
-from keepwell.store.records import POSITION_BITS, Bank
+from keepwell.store.records import Bank, document_of
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status
 
 VERSION = 2
@@ -58,9 +58,7 @@ def _reader(record_type: RecordType) -> BeforeValidator:
         found = parse_id(value) if isinstance(value, str) else None
         if found is None or (found.type, found.tag) != (record_type, ids.tag):
             raise ValueError(f"expected an id that starts with {record_type}_{ids.tag}")
-        ids.highest = max(
-            ids.highest, found.number >> POSITION_BITS if record_type == "mem" else found.number
-        )
+        ids.highest = max(ids.highest, document_of(found.number) if record_type == "mem" else found.number)
         return found.number
 
     return BeforeValidator(read)

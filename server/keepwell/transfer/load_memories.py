@@ -14,7 +14,7 @@ from keepwell.operations.intake import next_version
 from keepwell.store import documents, memories, rows, transfer
 from keepwell.store.digests import ADDED_BY
 from keepwell.store.ids import parse_id, public_id
-from keepwell.store.records import POSITION_BITS, Document, Memory, Trait, memory_id
+from keepwell.store.records import Document, Memory, Trait, document_of, memory_id, position_of
 from keepwell.transfer import format as fmt
 from keepwell.transfer.state import ImportState
 
@@ -127,14 +127,14 @@ class MemoryLoader:
 
     async def _place(self, memory: Memory) -> Memory:
         """Give it its id here."""
-        memory, number = replace(memory, serial=self._writer.serial()), memory.id >> POSITION_BITS
+        memory, number = replace(memory, serial=self._writer.serial()), document_of(memory.id)
         if digest := self._digest_of(memory):
             memory = replace(memory, metadata=memory.metadata | {ADDED_BY: digest})
         if memory.document and number not in self._created and number not in self._continued:
             await self._open(self._listed[number])
         if number in self._continued:
             return await self._continue(memory, self._continued[number])
-        return replace(memory, id=memory_id(self._state.number(number), memory.id - memory_id(number)))
+        return replace(memory, id=memory_id(self._state.number(number), position_of(memory.id)))
 
     def _digest_of(self, memory: Memory) -> str | None:
         """The id here of the digest that added it."""

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from keepwell.exceptions import InvalidInput
 from keepwell.policy import Policy
 from keepwell.secrets.masking import scanner_for
-from keepwell.store.records import POSITION_BITS, memory_id
+from keepwell.store.records import document_of, position_of
 from keepwell.text.bank_names import check_bank_name
 from keepwell.text.decoding import SAMPLE_BYTES, wide_or_marked
 from keepwell.transfer import format as fmt
@@ -195,8 +195,8 @@ class _Checker:
         self._numbers[number] = type(record)
 
     def _check_memory(self, memory: fmt.MemoryRecord) -> None:
-        number = memory.id >> POSITION_BITS
-        position = memory.id - memory_id(number)
+        number = document_of(memory.id)
+        position = position_of(memory.id)
         if memory.id in self._lengths:
             raise ValueError("its id is taken")
         if memory.document is None and memory.version is None and position == 0:
