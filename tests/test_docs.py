@@ -10,7 +10,8 @@ import pytest
 from tests.harness import environment
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+ID = re.compile(r"\b(?:mem|obs)_\w+")
 
 
 def examples(page: Path) -> list[tuple[str, str]]:
@@ -21,6 +22,10 @@ def examples(page: Path) -> list[tuple[str, str]]:
         for block in blocks
         for found in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE)
     ]
+
+
+def ids_in(output: str) -> list[str]:
+    return ID.findall(output)
 
 
 def general(output: str) -> list[str]:
@@ -34,12 +39,16 @@ def general(output: str) -> list[str]:
 def test_the_examples_run_and_print_what_is_shown(page, server, tmp_path):
     env = environment(tmp_path, data_dir=server.home / "data", bank=f"docs-{page.stem}")
     env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
-    for command, shown in examples(page):
+    real_ids: dict[str, str] = {}
+    for written, shown in examples(page):
+        command = ID.sub(lambda found: real_ids[found[0]], written)
         done = subprocess.run(
             command, shell=True, cwd=tmp_path, env=env, input="", capture_output=True, text=True
         )
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         assert not shown or general(done.stdout) == general(shown), command
+        # A later command may use an id that the page shows here.
+        real_ids.update(zip(ids_in(shown), ids_in(done.stdout), strict=False))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,6 +63,6 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {page.name for page in PAGES[1:]} == set(
-        re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text())
+    assert {page.relative_to(ROOT / "docs").as_posix() for page in PAGES[1:]} == set(
+        re.findall(r"\]\(docs/([\w/-]+\.md)", PAGES[0].read_text())
     )

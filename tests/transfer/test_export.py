@@ -40,7 +40,7 @@ def test_every_table_and_column_of_a_bank_is_exported_or_said_not_to_be():
 
 
 def test_the_docs_name_every_field_of_the_format():
-    manual = (FIXTURES.parents[1] / "docs" / "data.md").read_text(encoding="utf-8")
+    manual = (FIXTURES.parents[1] / "docs" / "export-format.md").read_text(encoding="utf-8")
     fields = {field for record in fmt.Record.__subclasses__() for field in record.model_fields}
     assert [name for name in (*fmt.RECORDS, *fields) if f"`{name}`" not in manual] == []
 

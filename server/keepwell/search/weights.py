@@ -1,4 +1,4 @@
-"""How much each signal counts, in log-odds. Written by `make fit`; docs/recall.md gives the method."""
+"""How much each signal counts, in log-odds. Written by `make fit`; docs/benchmarks.md gives the method."""
 
 BIAS = -11.18
 WEIGHTS = {

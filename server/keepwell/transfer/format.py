@@ -1,4 +1,4 @@
-"""The export format: JSON Lines, each line one of these records. docs/data.md describes it to users.
+"""The export format: JSON Lines, each line one of these records. docs/export-format.md describes it.
 
 Later releases must read every earlier version. Any change to these records needs a new `VERSION`.
 """

@@ -1,4 +1,4 @@
-"""The agents, and what each needs in which file. docs/agents.md says how each format was checked."""
+"""The agents, and what each needs in which file."""
 
 import shutil
 from collections.abc import Callable, Iterator
