@@ -92,7 +92,9 @@ def main(data_set, path, banks, questions, budget, home, out):
     try:
         settings = load_settings()
         if (llm := open_llm(settings)) is None:
-            raise click.ClickException("Set KEEPWELL_LLM_PROVIDER and KEEPWELL_LLM_MODEL: see docs/how-to/add-an-llm.md.")
+            raise click.ClickException(
+                "Set KEEPWELL_LLM_PROVIDER and KEEPWELL_LLM_MODEL: see docs/how-to/add-an-llm.md."
+            )
         given = {
             name.removeprefix(PREFIX).lower(): value for name, value in settings.as_environment().items()
         }

@@ -5,7 +5,7 @@ import traceback
 import asyncpg
 import pytest
 
-from keepwell.cli.logs import JsonLines, TextLines
+from keepwell.cli.serve import JsonLines, TextLines
 from tests.maintenance.rig import sql
 
 PRIVATE = "".join(reversed("sdrow etavirp"))  # as a traceback quotes source lines

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from keepwell.web.rest.version import API_LEVEL
+from keepwell.web.rest.discovery import API_LEVEL
 from tests.interop import installs
 
 SCENARIOS = ("retain_and_recall", "batch", "reflect", "banks", "documents", "directives", "mental_models")

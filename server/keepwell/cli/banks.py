@@ -1,20 +1,34 @@
-"""Commands on whole banks."""
+"""Commands on whole banks: `banks`, `purge`, `scan` and `demo`."""
 
 import json
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 import httpx2
 
-from keepwell.cli.options import connected, json_option, say, say_json, say_notices, with_settings
+from keepwell.agents.demo import holds_example, tell_story
+from keepwell.cli.options import (
+    bank_option,
+    connected,
+    dry_run_option,
+    json_option,
+    say,
+    say_erased,
+    say_json,
+    say_notices,
+    with_settings,
+    yes_option,
+)
+from keepwell.client.address import find_server
 from keepwell.client.http import bank_path, call
 from keepwell.exceptions import InvalidInput, NotFound
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
 from keepwell.text.decoding import decode
 from keepwell.text.plurals import count
+from keepwell.vocabulary import Origin
 
 PAGE = 1000
 
@@ -130,7 +144,7 @@ def rename(settings: Settings, name: str, new_name: str, as_json: bool) -> None:
 
 @banks.command()
 @click.argument("name")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@yes_option
 @json_option
 @with_settings
 def delete(settings: Settings, name: str, yes: bool, as_json: bool) -> None:
@@ -153,3 +167,99 @@ def link(settings: Settings, name: str, other: str, undo: bool) -> None:
     with connected(settings) as http:
         answer = call(http, "DELETE" if undo else "PUT", bank_path(name, f"/links/{check_bank_name(other)}"))
     say(f"'{name}' also reads: {', '.join(answer['links']) or 'no other bank'}.")
+
+
+@click.command()
+@click.option("--tag", "tags", multiple=True, help="Memories with this tag; may be repeated.")
+@click.option(
+    "--tags-match", type=click.Choice(["all", "any"]), help="Whether one tag is enough. Default: all."
+)
+@click.option("--source", help="Memories of documents with this name; * stands for anything.")
+@click.option("--origin", type=click.Choice(get_args(Origin)), help="Memories that came in this way.")
+@click.option("--since", help="Memories said at this time or later.")
+@click.option("--before", help="Memories said before this time.")
+@dry_run_option
+@yes_option
+@bank_option
+@json_option
+@with_settings
+def purge(settings: Settings, dry_run: bool, yes: bool, as_json: bool, **chosen: Any) -> None:
+    """Forget every memory that meets all the conditions given."""
+    answer = _confirmed(settings, "/purge", chosen, dry_run, yes)
+    return say_json(answer) if as_json else _say_purged(answer)
+
+
+@click.command()
+@dry_run_option
+@yes_option
+@bank_option
+@json_option
+@with_settings
+def scan(settings: Settings, dry_run: bool, yes: bool, as_json: bool) -> None:
+    """Mask the secrets that a bank already holds."""
+    answer = _confirmed(settings, "/scan", {}, dry_run, yes)
+    return say_json(answer) if as_json else _say_scanned(answer)
+
+
+def _confirmed(settings: Settings, route: str, body: dict[str, Any], dry_run: bool, yes: bool) -> Any:
+    """Unless told not to ask, show a dry run first."""
+    path = bank_path(settings.bank, route)
+    show, affected = (_say_purged, "memories") if route == "/purge" else (_say_scanned, "records")
+    with connected(settings) as http:
+        if dry_run or not yes:
+            rehearsal = call(http, "POST", path, json=body | {"dry_run": True}, timeout=None)
+            if dry_run or not rehearsal[affected]:
+                return rehearsal
+            show(rehearsal, err=True)
+            click.confirm(f"Change '{settings.bank}' for good (--yes skips this)?", abort=True, err=True)
+        return call(http, "POST", path, json=body, timeout=None)
+
+
+def _say_purged(answer: dict[str, Any], err: bool = False) -> None:
+    if not answer["memories"]:
+        return say("No memory matches.", err=err)
+    for example in answer["examples"]:
+        say(f"{example['id']}  {' '.join(example['text'].split())}", dim=True, err=err)
+    return say_erased(answer, answer["dry_run"], err=err)
+
+
+def _say_scanned(answer: dict[str, Any], err: bool = False) -> None:
+    if not answer["records"]:
+        return say(f"No secrets found in {count(answer['memories_read'], 'memory')}.", err=err)
+    for found in answer["findings"]:
+        say(
+            f"{found['record']}  {', '.join(found['kinds'])}  in {', '.join(found['fields'])}",
+            dim=True,
+            err=err,
+        )
+    say(
+        f"{'Would mask' if answer['dry_run'] else 'Masked'} secrets in {count(answer['records'], 'record')}.",
+        err=err,
+    )
+    return say(answer["note"], err=err) if answer["note"] else None
+
+
+@click.command()
+@click.option("--bank", "-b", "name", default="demo", show_default=True, help="The bank to create.")
+@click.option("--reset", is_flag=True, help="Erase the example, with your changes to it, and fill it again.")
+@with_settings
+def demo(settings: Settings, name: str, reset: bool) -> None:
+    """Fill a bank with an invented project's story, to look at in the console."""
+    with connected(settings.model_copy(update={"worker": True})) as http:
+        exists = holds_example(http, name)
+        if exists and not reset:
+            say(f"Bank '{name}' already holds the example. `--reset` fills it again.")
+        else:
+            if exists:
+                call(http, "DELETE", bank_path(name))
+            say(f"Filling bank '{name}' with an example...", err=True)
+            stats = tell_story(http, name)
+            memories, beliefs = stats["total_nodes"], stats["total_observations"]
+            say(
+                f"Bank '{name}' holds {count(memories, 'memory')} and {count(beliefs, 'belief')}, all invented."
+            )
+    if url := settings.url or find_server(settings):
+        say(f"Open {url.rstrip('/')}/ui/banks/{name}")
+    else:
+        say(f"Run `keepwell serve`, and open /ui/banks/{name} at the address that it prints.")
+    say(f"`keepwell banks delete {name}` removes it.")

@@ -12,8 +12,15 @@ import httpx2
 from keepwell.agents.connect.plan import chosen_bank
 from keepwell.agents.repository import bank_for
 from keepwell.cli.ingest import named_bank, repository_bank_option
-from keepwell.cli.options import connected, json_option, say, say_json, with_settings
-from keepwell.cli.purge import dry_run_option, say_erased
+from keepwell.cli.options import (
+    connected,
+    dry_run_option,
+    json_option,
+    say,
+    say_erased,
+    say_json,
+    with_settings,
+)
 from keepwell.client.http import bank_path, call
 from keepwell.exceptions import NotFound
 from keepwell.settings import Settings

@@ -10,13 +10,14 @@ import httpx2
 from keepwell.cli.options import (
     bank_option,
     connected,
+    dry_run_option,
     json_option,
     say,
+    say_erased,
     say_json,
     say_notices,
     with_settings,
 )
-from keepwell.cli.purge import dry_run_option, say_erased
 from keepwell.client.http import bank_path, call, segment
 from keepwell.settings import Settings
 from keepwell.text.decoding import decode
@@ -179,3 +180,47 @@ def forget(settings: Settings, record: str, dry_run: bool, as_json: bool) -> Non
     """Erase a record and all that was derived from it."""
     answer = _ask(settings, "DELETE", f"/memories/{segment(record)}", params={"dry_run": dry_run})
     return say_json(answer) if as_json else say_erased(answer, dry_run)
+
+
+BRIEF_TITLES = {
+    "warnings": "Warnings",
+    "directives": "Directives",
+    "constraints": "Constraints",
+    "pinned": "Pinned",
+    "changes": "What changed",
+    "conflicts": "Open conflicts",
+    "salient": "Lately",
+}
+
+
+@click.command()
+@click.option("--since", help="List what was stored after this time.")
+@click.option("--max-tokens", type=int, help="Bound on the answer.")
+@bank_option
+@json_option
+@with_settings
+def brief(settings: Settings, as_json: bool, **query: Any) -> None:
+    """Show what matters and what changed."""
+    with connected(settings) as http:
+        answer = call(http, "GET", bank_path(settings.bank, "/brief"), params=query)
+    if as_json:
+        return say_json(answer)
+    for section, title in BRIEF_TITLES.items():
+        if section in answer:
+            say(title, bold=True)
+            say("".join(f"- {_brief_line(entry)}\n" for entry in answer[section]))
+    for model in answer.get("mental_models", []):
+        say(f"{model['name']}{' (stale)' if model.get('stale') else ''} [{model['id']}]", bold=True)
+        say(model.get("text", "Read it for more." if model.get("cut") else "Nothing yet.") + "\n")
+    return say(answer["note"], dim=True) if "note" in answer else None
+
+
+def _brief_line(entry: dict[str, Any] | str) -> str:
+    if isinstance(entry, str):
+        return entry
+    details = ", ".join(entry[field] for field in ("status", "date", "bank") if field in entry)
+    line = f"{entry['text']} ({details}) [{entry['id']}]" if details else f"{entry['text']} [{entry['id']}]"
+    others = [f"now: {_brief_line(entry['superseded_by'])}"] if "superseded_by" in entry else []
+    others += [f"against: {_brief_line(rival)}" for rival in entry.get("conflicts_with", [])]
+    others += [f"later: {_brief_line(later)}" for later in entry.get("later", [])]
+    return "\n  ".join([line, *others])

@@ -16,6 +16,7 @@ from keepwell.client.address import find_server
 from keepwell.client.http import http_client
 from keepwell.exceptions import Conflict
 from keepwell.settings import Settings, load_settings
+from keepwell.text.plurals import count
 
 Command = Callable[..., None]
 
@@ -25,6 +26,9 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 bank_option = click.option("--bank", "-b", help="The bank. Default: KEEPWELL_BANK, or `default`.")
 force_option = click.option("--force", is_flag=True, help="Replace a file that Keepwell did not write.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 
 def with_settings(command: Command) -> Command:
@@ -89,3 +93,15 @@ def say_notices(answer: dict[str, Any]) -> None:
 
 def say_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2, default=lambda time: time.isoformat()))
+
+
+def say_erased(answer: dict[str, Any], dry_run: bool, err: bool = False) -> None:
+    """What any erasure took, or would take."""
+    erased = f"{count(answer['memories'], 'memory')} and {count(answer['beliefs'], 'belief')}"
+    say(f"{'Would erase' if dry_run else 'Erased'} {erased}.", err=err)
+    if answer.get("copies"):
+        say(f"That includes the same words in {', '.join(answer['copies'])}.", err=err)
+    for belief in answer.get("restored", []):
+        say(f"{'Would restore' if dry_run else 'Restored'}: {belief['text']} [{belief['id']}]", err=err)
+    if answer.get("remains_in"):
+        say(f"{answer['note']} See {', '.join(answer['remains_in'])}.", err=err)

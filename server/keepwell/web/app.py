@@ -14,11 +14,9 @@ from starlette.types import Receive, Scope, Send
 
 from keepwell.exceptions import KeepwellError
 from keepwell.services import Services
-from keepwell.web import console, health, mcp
-from keepwell.web.access import Authenticate
-from keepwell.web.admission import Admission
-from keepwell.web.guard import Guard, refusal
-from keepwell.web.metrics import Metrics
+from keepwell.web import console, mcp, monitoring
+from keepwell.web.middleware import Admission, Authenticate, Guard, refusal
+from keepwell.web.monitoring import Metrics
 from keepwell.web.requests import BUG, Json, bank_of
 from keepwell.web.rest import all_endpoints
 
@@ -45,7 +43,7 @@ def create_app(services: Services, owner_key: str | None = None) -> Starlette:
         routes=[
             Route("/mcp/{bank}/", endpoint, methods=["POST"], name="mcp"),
             Route("/mcp/{bank}", endpoint, methods=["POST"], name="mcp"),
-            *health.routes,
+            *monitoring.routes,
             Route("/metrics", metrics.metrics),
             *(rest.route() for rest in all_endpoints()),
             *console.routes,

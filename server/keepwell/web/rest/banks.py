@@ -1,15 +1,17 @@
-"""Banks and their statistics."""
+"""Routes on whole banks: their settings, statistics, links and audit log."""
 
 from dataclasses import asdict
 from typing import Any, ClassVar
 
 from keepwell.arguments import Arguments, Label, QueryText
 from keepwell.lookup import require
-from keepwell.operations import banks, stats
+from keepwell.operations import banks, links, stats
 from keepwell.operations.configure import Configuration, configure
 from keepwell.operations.templates import templates
 from keepwell.policy import policy_of
+from keepwell.store import keys
 from keepwell.store.records import Bank
+from keepwell.text.bank_names import check_bank_name
 from keepwell.web.requests import Paging
 from keepwell.web.rest.routing import BANK, BANKS, Call, Endpoints
 
@@ -140,3 +142,57 @@ async def bank_stats(call: Call, _: Arguments) -> Any:
         },
         "note": found.note,
     }
+
+
+class ConfigChange(Arguments):
+    updates: BankBody = BankBody()
+
+
+def _config(bank: Bank) -> dict[str, Any]:
+    missions = dict.fromkeys(("reflect_mission", "retain_mission"), bank.mission or None)
+    return {"bank_id": bank.name, "config": missions, "overrides": missions if bank.mission else {}}
+
+
+@endpoints.on("GET", BANK + "/config")
+async def get_bank_config(call: Call, _: Arguments) -> Any:
+    """Show a bank's one mission, under both of the names that clients know."""
+    async with call.services.database.read() as db:
+        return _config(await require(call.services, db, call.bank))
+
+
+@endpoints.on("PATCH", BANK + "/config", ConfigChange)
+async def change_bank_config(call: Call, body: ConfigChange) -> Any:
+    """Change a bank, as PUT on it does."""
+    bank, _, masker = await configure(call.services, call.bank, body.updates.with_one_mission())
+    return _config(bank) | masker.notice
+
+
+@endpoints.on("GET", BANK + "/links")
+async def list_links(call: Call, _: Arguments) -> Any:
+    """List the banks that this one also reads."""
+    return {"links": [bank.name for bank in await links.linked_to(call.services, call.bank)]}
+
+
+@endpoints.on("PUT", BANK + "/links/{other}")
+async def link_bank(call: Call, arguments: Arguments) -> Any:
+    """Have this bank read another. Either is created if need be."""
+    await links.link(call.services, call.bank, check_bank_name(call.path["other"]))
+    return await list_links(call, arguments)
+
+
+@endpoints.on("DELETE", BANK + "/links/{other}")
+async def unlink_bank(call: Call, arguments: Arguments) -> Any:
+    """Stop this bank from reading another."""
+    await links.unlink(call.services, call.bank, check_bank_name(call.path["other"]))
+    return await list_links(call, arguments)
+
+
+@endpoints.on("GET", BANK + "/audit", Paging, needs="admin")
+async def audit_log(call: Call, paging: Paging) -> Any:
+    """List who wrote to or erased from this bank, newest first."""
+    async with call.services.database.read() as db:
+        return {
+            "items": [
+                asdict(entry) for entry in await keys.audit_log(db, call.bank, paging.limit, paging.offset)
+            ]
+        }

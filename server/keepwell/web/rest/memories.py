@@ -1,19 +1,25 @@
-"""Retain, and the memories themselves."""
+"""Routes that retain, list, read, revise and forget memories, beliefs and documents."""
 
+from collections import Counter
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from keepwell.arguments import MAX_ITEMS, Arguments, Label, Tags
-from keepwell.operations import forget, listing, read, revise
+from keepwell.arguments import MAX_ITEMS, Arguments, Label, QueryText, Tags
+from keepwell.operations import documents, forget, listing, read, revise
 from keepwell.operations.erasure import DryRun
 from keepwell.operations.intake import ItemWithEntities
 from keepwell.operations.records import MemoryRecord, ObservationRecord
 from keepwell.operations.retain import retain
+from keepwell.store.documents import text_of
+from keepwell.text.plurals import count
+from keepwell.vocabulary import Status
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
+
+DOCUMENT = BANK + "/documents/{id:path}"
 
 
 class RestItem(ItemWithEntities):
@@ -121,3 +127,83 @@ async def forget_record(call: Call, query: DryRun) -> Any:
     request = forget.ForgetRequest.parse({"id": call.path["id"]})
     forgotten = await forget.forget(call.services, call.bank, request, dry_run=query.dry_run)
     return forgotten.compact() | {"success": True}
+
+
+class ObservationQuery(Paging):
+    status: Status | Literal["current", "all"] = "current"
+    q: QueryText = ""
+
+
+@endpoints.on("GET", BANK + "/observations", ObservationQuery)
+async def list_observations(call: Call, query: ObservationQuery) -> Any:
+    """List beliefs with their evidence, newest first. `current` is active and contested."""
+    found, total = await listing.list_observations(
+        call.services, call.bank, query.status, query.q, query.limit, query.offset
+    )
+    return page(found, total, query)
+
+
+@endpoints.on("GET", BANK + "/observations/{id}")
+async def get_observation(call: Call, _: Arguments) -> Any:
+    """Show a belief with its evidence."""
+    return (await listing.observation(call.services, call.bank, call.path["id"]))[0]
+
+
+@endpoints.on("GET", BANK + "/memories/{id}/history")
+@endpoints.on("GET", BANK + "/observations/{id}/history")
+async def observation_history(call: Call, _: Arguments) -> Any:
+    """List a belief's changes, oldest first."""
+    return {"items": (await listing.observation(call.services, call.bank, call.path["id"]))[1]}
+
+
+class DocumentQuery(Paging, documents.DocumentListing):
+    pass
+
+
+def _document(listed: documents.Listed) -> dict[str, Any]:
+    summary = listed.summary
+    return {
+        "id": summary.name or listed.record_id,
+        "record_id": listed.record_id,
+        "bank_id": listed.bank.name,
+        "version": summary.version,
+        "content_hash": summary.content_hash,
+        "text_length": summary.text_length,
+        "memory_unit_count": summary.memory_count,
+        "tags": summary.tags,
+        "document_metadata": summary.metadata,
+        "created_at": summary.created_at,
+        "updated_at": summary.updated_at,
+    }
+
+
+@endpoints.on("GET", BANK + "/documents", DocumentQuery)
+async def list_documents(call: Call, query: DocumentQuery) -> Any:
+    """List documents, last written first. `q` is part of an id."""
+    found, total = await documents.list_documents(call.services, call.bank, query, query.limit, query.offset)
+    return page(list(map(_document, found)), total, query)
+
+
+@endpoints.on("GET", DOCUMENT)
+async def get_document(call: Call, _: Arguments) -> Any:
+    """Show a document with the text of its current version."""
+    listed, parts = await documents.get_document(call.services, call.bank, call.path["id"])
+    return _document(listed) | {
+        "original_text": text_of(parts),
+        "nodes_by_fact_type": Counter(p.type for p in parts),
+    }
+
+
+@endpoints.on("DELETE", DOCUMENT, DryRun)
+async def delete_document(call: Call, query: DryRun) -> Any:
+    """Erase every version of a document, and what was derived from it."""
+    forgotten = await documents.forget_document(
+        call.services, call.bank, call.path["id"], dry_run=query.dry_run
+    )
+    verb = "Would erase" if query.dry_run else "Erased"
+    return forgotten.compact() | {
+        "success": True,
+        "message": f"{verb} the document and its {count(forgotten.memories, 'memory')}.",
+        "document_id": call.path["id"],
+        "memory_units_deleted": forgotten.memories,
+    }

@@ -1,7 +1,7 @@
-"""Doctor, jobs, maintenance and its reports."""
+"""Routes for doctor, maintenance and its reports, jobs, and the progress of a request's background work."""
 
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -9,6 +9,7 @@ from keepwell.arguments import MAX_ITEMS, Arguments
 from keepwell.lookup import require
 from keepwell.maintenance import steps
 from keepwell.maintenance.doctor.examination import examine, examine_bank
+from keepwell.operations import operations
 from keepwell.store import jobs, upkeep
 from keepwell.store.records import Job
 from keepwell.text.plurals import count
@@ -16,6 +17,8 @@ from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
+
+NO = ("false", "False")
 
 
 class JobQuery(Paging):
@@ -90,3 +93,51 @@ async def list_reports(call: Call, paging: Paging) -> Any:
         bank = await require(call.services, db, call.bank)
         found, total = await upkeep.reports(db, bank.id, paging.limit, paging.offset)
     return page(list(map(asdict, found)), total, paging)
+
+
+class OperationQuery(Arguments):
+    harmless: ClassVar = {"include_payload": NO}
+
+
+class OperationsQuery(Paging):
+    harmless: ClassVar = {"exclude_parents": None}  # no operation has children
+
+    status: operations.State | None = None
+
+
+def _operation(operation: operations.Operation) -> dict[str, Any]:
+    request = operation.request
+    kind = "retain" if request.memories else "refresh_mental_model"
+    return {
+        "id": request.key,
+        "operation_id": request.key,
+        "task_type": kind,
+        "operation_type": kind,
+        "status": operations.state_of(operation.jobs),
+        "items_count": len(request.memories),
+        "created_at": request.stored_at,
+        "error_message": operation.error,
+        "retry_count": max([0, *(job.attempts - 1 for job in operation.jobs)]),
+    }
+
+
+@endpoints.on("GET", BANK + "/operations", OperationsQuery)
+async def list_operations(call: Call, query: OperationsQuery) -> Any:
+    """List operations, newest first."""
+    found, total = await operations.list_operations(
+        call.services, call.bank, query.status, query.limit, query.offset
+    )
+    return {
+        "bank_id": call.bank,
+        "operations": list(map(_operation, found)),
+        "total": total,
+        "limit": query.limit,
+        "offset": query.offset,
+    }
+
+
+@endpoints.on("GET", BANK + "/operations/{id:path}", OperationQuery)
+async def get_operation(call: Call, _: OperationQuery) -> Any:
+    """Show whether an operation is pending, processing, completed, failed or not_found."""
+    found = await operations.find_operation(call.services, call.bank, call.path["id"])
+    return _operation(found) if found else {"operation_id": call.path["id"], "status": "not_found"}

@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from the tables that the router serves."""
+"""Routes that describe this server: its version, and the OpenAPI document, which is made from the routes."""
 
 import inspect
 import re
@@ -20,6 +20,17 @@ Schema = dict[str, Any]
 
 SCHEMAS = "#/components/schemas/"
 REFUSAL = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
+
+API_LEVEL = "1.1.0"  # the newest hindsight-client that the routes are tested with
+OFFERED = ("observations", "mcp", "bank_config_api", "store_document_text")
+NOT_OFFERED = (
+    "bank_llm_health",
+    "file_upload_api",
+    "document_export_api",
+    "document_import_api",
+    "audit_log",
+    "llm_trace",
+)
 
 
 @endpoints.on("GET", "/openapi.json")
@@ -88,3 +99,15 @@ def _operation(endpoint: Endpoint, reference: Schema, schemas: dict[str, Schema]
 
 def _as_json(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
+
+
+@endpoints.on("GET", "/version")
+async def get_version(call: Call, _: Arguments) -> Any:
+    """Give the level of Hindsight's API that is matched, and Keepwell's own version."""
+    features = dict.fromkeys(OFFERED, True) | dict.fromkeys(NOT_OFFERED, False)
+    # No field may be called `version`: clients would take it for the API level.
+    return {
+        "api_version": API_LEVEL,
+        "keepwell_version": __version__,
+        "features": features | {"worker": call.services.settings.worker},
+    }

@@ -1,5 +1,6 @@
-"""Prometheus metrics: this process's calls, and the state of the banks that the caller may see."""
+"""Health checks and Prometheus metrics. They are answered however busy the server is."""
 
+import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,16 +17,20 @@ from prometheus_client import (
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
+from keepwell import __version__
 from keepwell.exceptions import Unavailable
 from keepwell.operations.banks import list_banks
 from keepwell.services import Services
-from keepwell.store import jobs, upkeep
+from keepwell.store import jobs, schema, upkeep
 from keepwell.store.records import Bank
-from keepwell.web.requests import services_of
+from keepwell.web.requests import Json, services_of
 
 # From a recall in a small bank to a reflect that waits for an LLM.
 BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+READY_SECONDS = 4  # under the 5 that a command waits for an answer
 
 
 class Metrics:
@@ -96,3 +101,24 @@ def _gauge(name: str, about: str, labels: list[str], samples: Iterable[tuple[lis
     for values, value in samples:
         family.add_metric(values, value)
     return family
+
+
+async def live(_: Request) -> Response:
+    """Restarting this process would not mend its database, so that is not asked."""
+    return Json({"status": "alive", "version": __version__})
+
+
+async def ready(request: Request) -> Response:
+    services: Services = request.app.state.services
+    identity = {"version": __version__, "store": services.settings.store_id}
+    try:
+        async with asyncio.timeout(READY_SECONDS), services.database.read() as db:
+            await schema.current_revision(db)
+    except (Unavailable, TimeoutError):
+        # The cause may name the database's host and user, and anybody may ask.
+        detail = "The database cannot be used. Run `keepwell doctor` to see why."
+        return Json({"status": "unavailable", "detail": detail, **identity}, 503, {"Retry-After": "1"})
+    return Json({"status": "healthy", **identity})
+
+
+routes = [Route("/health", ready), Route("/health/ready", ready), Route("/health/live", live)]
