@@ -9,7 +9,7 @@ from keepwell.transfer.load import import_export
 from keepwell.transfer.notes import import_notes
 from keepwell.transfer.sources import open_sources
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 SAMPLE = FIXTURES / "export-1.jsonl"
 TOKEN = "ghp_" + "k3Jd8sLq0Zx7Vb2Nm5Tr9Wy4Pc6Hf1Ga8EuQ"
 
