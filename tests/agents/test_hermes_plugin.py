@@ -60,7 +60,7 @@ async def test_a_turn_is_recalled_in_another_chat_and_in_its_own_only_after_comp
 
 
 async def test_prefetch_keeps_to_its_limit_and_threshold_and_marks_what_is_outdated(bank, start):
-    await bank.load(["Deploys are on Monday.", "Deploys moved to Wednesday."])
+    await bank.retain("Deploys moved to Wednesday.", replaces=[await bank.note("Deploys are on Monday.")])
     assert "superseded] Deploys are on Monday" in start(threshold=0).prefetch("Which day are deploys?")
     assert start(limit=1).prefetch("Which day are deploys?").count("\n- ") == 1
     assert start(threshold=1).prefetch("when do we ship") == start(prefetch="off").prefetch("deploys") == ""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from keepwell.agents.connect import changes, places
-from keepwell.agents.connect.catalog import AGENTS, READ_ONLY, Agent
+from keepwell.agents.connect import changes
+from keepwell.agents.connect.catalog import AGENTS, READ_ONLY, Agent, hermes_home
 from keepwell.agents.connect.ledger import Draft
 from keepwell.agents.connect.plan import Choices, Plan, open_ledger, project_at
 from keepwell.agents.hermes import install as hermes
@@ -58,10 +58,10 @@ def connect(
     plans = _approved([Plan(agent, choices) for agent in _wanted(names)], approve, ask=not dry_run)
     drafts = changes.drafts_to_connect(plans)
     if _has_hermes(plans) and not force:
-        hermes.protect(places.hermes())
+        hermes.protect(hermes_home())
     if dry_run:
         _describe(plans)
-        return _show_changes(drafts, [f"Would install the plugin in {places.hermes()}"] * _has_hermes(plans))
+        return _show_changes(drafts, [f"Would install the plugin in {hermes_home()}"] * _has_hermes(plans))
     if not (settings.url or find_server(settings)):
         say("Starting the server. The first start downloads its models.", dim=True)
     url = ensure_server(settings, IDLE_SECONDS)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from keepwell.agents.connect.catalog import AGENTS, READ_ONLY
-from keepwell.agents.connect.formats.values import value_at
+from keepwell.agents.connect.formats import value_at
 from keepwell.agents.connect.ledger import Draft
 from keepwell.agents.local_server import launch_for
 from keepwell.agents.repository import bank_for

@@ -7,8 +7,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepwell.agents.connect.formats import jsonc
-from keepwell.agents.connect.formats.values import ABSENT, changed
+from keepwell.agents.connect import jsonc
+from keepwell.agents.connect.formats import ABSENT, changed
 from keepwell.agents.connect.ledger import Draft, Edit, Ledger
 from keepwell.exceptions import Conflict, InvalidInput
 from tests.agents.desk import write

@@ -47,7 +47,8 @@ async def test_a_relevant_memory_is_given_once_per_conversation(chat, bank):
 
 
 async def test_a_superseded_memory_is_not_given(chat, bank):
-    await after_the_brief(chat, bank, FACT, "The staging database now listens on port 6000.")
+    await after_the_brief(chat, bank)
+    await bank.retain("The staging database now listens on port 6000.", replaces=[await bank.note(FACT)])
     context = chat.context("UserPromptSubmit", prompt=QUESTION)
     assert "6000" in context and "5544" not in context
 

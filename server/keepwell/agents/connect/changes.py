@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from keepwell.agents.connect import places
+from keepwell.agents.connect.catalog import hermes_home
 from keepwell.agents.connect.ledger import Draft, Ledger
 from keepwell.agents.connect.plan import Plan, open_ledger
 from keepwell.agents.hermes import install as hermes
@@ -34,7 +34,7 @@ def connect(plans: Sequence[Plan], url: str) -> list[Draft]:
             write_json(connection_file(plan.name), plan.connection._asdict())
             if plan.agent.name == "hermes":
                 hermes.install(
-                    places.hermes(), url=url, bank=plan.bank, data_dir=plan.choices.settings.data_dir
+                    hermes_home(), url=url, bank=plan.bank, data_dir=plan.choices.settings.data_dir
                 )
         return ledger.pending()
 
@@ -88,7 +88,7 @@ def _with(ledger: Ledger, plans: Sequence[Plan]) -> Ledger:
             "bank": plan.bank,
             "repository": plan.connection.repository,
             "approve": plan.choices.approve,
-            "plugin": str(places.hermes()) if plan.agent.name == "hermes" else None,
+            "plugin": str(hermes_home()) if plan.agent.name == "hermes" else None,
         }
     return ledger
 

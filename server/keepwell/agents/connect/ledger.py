@@ -8,8 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from keepwell.agents.connect.formats import format_of
-from keepwell.agents.connect.formats.values import ABSENT, Keys, changed, nested, value_at
+from keepwell.agents.connect.formats import ABSENT, Keys, changed, format_of, nested, value_at
 from keepwell.agents.hermes.plugin.private_files import read_json, write, write_json
 from keepwell.exceptions import Conflict, InvalidInput
 

@@ -9,9 +9,7 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar, Unpack, cast
 
-from keepwell.agents.wrappers import dialects
-from keepwell.agents.wrappers.dialects import Dialect
-from keepwell.agents.wrappers.exchange import Exchange, observed
+from keepwell.agents.wrappers.exchange import CHAT, MESSAGES, RESPONSES, Dialect, Exchange, observed, part_of
 from keepwell.agents.wrappers.memory import Memory, memory_at
 from keepwell.agents.wrappers.options import MemoryOptions, Options
 from keepwell.client.address import address_of
@@ -21,8 +19,8 @@ C = TypeVar("C")
 Method = Callable[..., Any]
 Resources = Mapping[tuple[str, ...], Dialect]
 
-OPENAI: Resources = {("chat", "completions"): dialects.CHAT, ("responses",): dialects.RESPONSES}
-ANTHROPIC: Resources = {("messages",): dialects.MESSAGES, ("beta", "messages"): dialects.MESSAGES}
+OPENAI: Resources = {("chat", "completions"): CHAT, ("responses",): RESPONSES}
+ANTHROPIC: Resources = {("messages",): MESSAGES, ("beta", "messages"): MESSAGES}
 
 
 def wrap_openai(
@@ -41,7 +39,7 @@ def wrap_anthropic(
 
 def _wrap(client: C, resources: Resources, url: str | None, key: str | None, options: MemoryOptions) -> C:
     first = next(iter(resources))
-    if dialects.field(client, *first, "create") is None:
+    if part_of(client, *first, "create") is None:
         raise InvalidInput(
             f"{type(client).__name__} has no `{'.'.join(first)}.create`. Use its own SDK's wrapper."
         )
@@ -65,9 +63,9 @@ class _Wrapping:
         runners = _ASYNC if inspect.iscoroutinefunction(client.close) else _SYNC
         for path, dialect in self.resources.items():
             for name, run in runners.items():
-                method = dialects.field(client, *path, name)
+                method = part_of(client, *path, name)
                 if method:
-                    setattr(dialects.field(wrapped, *path), name, self._through_memory(method, dialect, run))
+                    setattr(part_of(wrapped, *path), name, self._through_memory(method, dialect, run))
         return wrapped
 
     def _through_memory(self, method: Method, dialect: Dialect, run: Method) -> Method:

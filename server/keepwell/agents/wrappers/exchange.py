@@ -1,8 +1,9 @@
 """One call to an LLM: memory goes into its request, and what was said comes out of its reply."""
 
 import hashlib
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, NamedTuple
 
@@ -10,13 +11,67 @@ from keepwell.agents.hermes.plugin.capture import text_of
 from keepwell.agents.hermes.plugin.injection import SPARE_RESULTS, TOKENS_ASKED, block_of, lines_of, query_of
 from keepwell.agents.hermes.plugin.link import log
 from keepwell.agents.hermes.plugin.rest import CallFailed
-from keepwell.agents.wrappers.dialects import Dialect, field
 from keepwell.agents.wrappers.memory import Memory
 from keepwell.agents.wrappers.options import Options
 
 RECALL_SECONDS = 5
 REFLECT_SECONDS = 30  # The server gives up on its own LLM at 25.
 CATCH_UP_SECONDS = 2  # A call waits this long for the one before to be saved, so that it can recall it.
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Where an API keeps the words of a request, a reply and a stream."""
+
+    messages: str  # This names the argument that holds them.
+    text_part: str  # This is the type of a block of text in a user's message.
+    reply: Callable[[Any], str]
+    delta: Callable[[Any], str | None]  # It gives the words that an event of a stream adds.
+    ends: Callable[[Any], object]  # It says whether the reply is whole after this event.
+
+
+def part_of(value: Any, *path: str) -> Any:
+    """The SDKs take and give both dicts and objects."""
+    for name in path:
+        value = value.get(name) if isinstance(value, Mapping) else getattr(value, name, None)
+    return value
+
+
+def _first_choice(answer: Any) -> Any:
+    choices = part_of(answer, "choices") or part_of(answer, "chunk", "choices") or ()
+    return next((choice for choice in choices if not part_of(choice, "index")), None)
+
+
+def _of_type(kind: str, *path: str) -> Callable[[Any], Any]:
+    return lambda event: part_of(event, *path) if part_of(event, "type") == kind else None
+
+
+def _output_text(response: Any) -> str:
+    messages = map(_of_type("message", "content"), part_of(response, "output") or ())
+    return "\n".join(filter(None, map(text_of, messages)))
+
+
+CHAT = Dialect(
+    messages="messages",
+    text_part="text",
+    reply=lambda completion: text_of(part_of(_first_choice(completion), "message", "content")),
+    delta=lambda chunk: part_of(_first_choice(chunk), "delta", "content"),
+    ends=lambda chunk: part_of(_first_choice(chunk), "finish_reason"),
+)
+RESPONSES = Dialect(
+    messages="input",
+    text_part="input_text",
+    reply=_output_text,
+    delta=_of_type("response.output_text.delta", "delta"),
+    ends=_of_type("response.completed", "type"),
+)
+MESSAGES = Dialect(
+    messages="messages",
+    text_part="text",
+    reply=lambda message: text_of(part_of(message, "content")),
+    delta=_of_type("content_block_delta", "delta", "text"),
+    ends=_of_type("message_stop", "type"),
+)
 
 
 class Said(NamedTuple):
@@ -38,7 +93,7 @@ class Exchange:
         self._arguments = arguments
         if self._messages and not isinstance(arguments[dialect.messages], str):
             self._arguments = arguments | {dialect.messages: self._messages}  # It may have been an iterator.
-        self._said = [Said(field(m, "role"), text_of(field(m, "content"))) for m in self._messages]
+        self._said = [Said(part_of(m, "role"), text_of(part_of(m, "content"))) for m in self._messages]
         self._prompts = [at for at, said in enumerate(self._said) if said.role == "user" and said.text]
 
     def arguments(self) -> dict[str, Any]:
@@ -47,7 +102,7 @@ class Exchange:
         if not block:
             return self._arguments
         messages, at = list(self._messages), self._prompts[-1]
-        content = field(messages[at], "content")
+        content = part_of(messages[at], "content")
         if isinstance(content, str):
             content = f"{block}\n\n{content}"
         else:
@@ -104,7 +159,7 @@ class Exchange:
     def _reflected(self, prompt: str) -> list[str]:
         body = {"query": query_of(prompt)["query"], "fact_types": self._options.types}
         answer = self._ask("reflect", body=body, timeout=self._options.timeout or REFLECT_SECONDS)
-        return [answer["text"]] if field(answer, "based_on", "memories") else []
+        return [answer["text"]] if part_of(answer, "based_on", "memories") else []
 
     def _ask(self, *path: str, body: dict[str, Any], timeout: float) -> dict[str, Any]:
         shared = self._options.model_dump(include={"budget", "max_tokens", "tags", "tags_match"})

@@ -2,10 +2,9 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
-
-from keepwell.agents.connect.formats.values import Keys
 
 _GAP = re.compile(r"(?>(?:\s+|//[^\n]*|/\*.*?\*/)*)", re.DOTALL)
 _SAME_LINE = re.compile(r"(?>(?:[ \t]*(?://[^\r\n]*|/\*.*?\*/))*)")
@@ -28,7 +27,7 @@ def load(text: str) -> Any:
     return {} if _skip(text, 0) == len(text) else _root(text).value
 
 
-def put(text: str, keys: Keys, value: Any) -> str:
+def put(text: str, keys: Sequence[str | int], value: Any) -> str:
     if _skip(text, 0) == len(text):
         text += ("\n" if text and not text.endswith("\n") else "") + "{}\n"
     parent, key = _find(text, keys[:-1]), keys[-1]
@@ -55,7 +54,7 @@ def put(text: str, keys: Keys, value: Any) -> str:
     return f"{text[: last.end]},{text[last.end : end]}{member}{text[end:]}"
 
 
-def remove(text: str, keys: Keys) -> str:
+def remove(text: str, keys: Sequence[str | int]) -> str:
     parent = _find(text, keys[:-1])
     node = parent.children[keys[-1]]
     earlier = [child.comma for child in parent.children.values() if child.end < node.lead and child.comma]
@@ -72,7 +71,7 @@ def remove(text: str, keys: Keys) -> str:
     return head + rest
 
 
-def _find(text: str, keys: Keys) -> _Node:
+def _find(text: str, keys: Sequence[str | int]) -> _Node:
     node = _root(text)
     for key in keys:
         node = node.children[key]
