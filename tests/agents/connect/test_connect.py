@@ -213,3 +213,9 @@ def test_a_chosen_bank_is_kept_until_the_folder_holds_another_repository(desk):
     assert "bank 'chosen'" in desk.run("connect", "zed", "--dry-run")
     git(desk.project, "remote", "set-url", "origin", "git@example.com:another/client.git")
     assert "bank 'client-" in desk.run("connect", "zed", "--dry-run")
+
+
+def test_a_global_connection_keeps_the_bank_that_was_chosen_for_it(desk):
+    desk.wire("hermes", "chosen")
+    assert "bank 'chosen'" in desk.run("connect", "hermes", "--dry-run")
+    assert "bank 'ada'" in desk.run("connect", "hermes", "--personal", "ada", "--dry-run")

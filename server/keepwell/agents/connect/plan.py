@@ -116,15 +116,18 @@ class Plan:
     def _personal(self) -> str:
         if self.choices.personal or not self.choices.settings.url:
             return check_bank_name(self.choices.personal or PERSONAL)
-        return f"{PERSONAL}-{re.sub(r'[^A-Za-z0-9._@-]', '-', getpass.getuser())}"
+        return _personal_on_shared_server()
 
     def _usual_bank(self) -> str:
         """Connecting again keeps the bank, unless the folder now holds another repository."""
-        if not self.folder:
-            return self._personal
-        repository = bank_for(self.folder)
         connections = open_ledger().connections
         earlier = connections.get(self.name)
+        if not self.folder:
+            # The default personal bank is not kept, since its name depends on whether the server is shared.
+            bank: str = earlier["bank"] if earlier else PERSONAL
+            is_default = bank in (PERSONAL, _personal_on_shared_server())
+            return self._personal if is_default or self.choices.personal else bank
+        repository = bank_for(self.folder)
         if earlier and earlier.get("repository") in (None, repository, bank_without_remote(self.folder)):
             return str(earlier["bank"])
         # The repository may have been connected elsewhere before it had a remote.
@@ -154,6 +157,10 @@ class Plan:
 
     def _is_tracked(self, path: Path) -> bool:
         return bool(self.folder and git(self.folder, "ls-files", "--", str(path)))
+
+
+def _personal_on_shared_server() -> str:
+    return f"{PERSONAL}-{re.sub(r'[^A-Za-z0-9._@-]', '-', getpass.getuser())}"
 
 
 def _for_shell(command: list[str]) -> str:
