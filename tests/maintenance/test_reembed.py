@@ -86,7 +86,7 @@ async def test_another_width_reaches_memories_observations_and_the_index(old, ne
         )
         assert "halfvec(48)" in index
         found = await recall(services, "work", RecallRequest(query="billing service port"))
-        assert "8081" in found.results[0].text
+        assert "8081" in found.results[0]["text"]
 
 
 async def test_it_resumes_after_a_kill_and_nothing_starts_in_between(tmp_path, spare_url, old, new, endpoint):

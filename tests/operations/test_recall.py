@@ -44,9 +44,9 @@ async def test_the_exact_identifier_is_first_whatever_is_newer(bank, wanted, new
 async def test_an_unknown_identifier_is_no_confident_match(bank):
     await bank.load(["ERR_CONN_42 means that the pool is empty.", "ERR_CONN_43 means that the pool is full."])
     assert (await bank.recall("ERR_CONN_42"))[0]["score"] > 0.7
-    assert all(
-        result["score"] < 0.3 and "lacks" in result["why"] for result in await bank.recall("ERR_CONN_99")
-    )
+    near_misses = await bank.recall("ERR_CONN_99")
+    assert len(near_misses) == 2
+    assert all(result["score"] < 0.3 and "lacks" in result["why"] for result in near_misses)
 
 
 @pytest.mark.parametrize(

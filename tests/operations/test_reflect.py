@@ -45,6 +45,7 @@ async def test_what_holds_changed_and_is_disputed_stand_apart_and_every_line_cit
     assert "Monday. (held 2025-01-01 to 2025-02-01" in parts["What changed"]
     assert "8081" in parts["What is disputed"] and "9090" in parts["What is disputed"]
     del parts["What the bank does not know"]
+    assert parts and answer["based_on"]
     assert all(CITATION.search(line) for lines in parts.values() for line in lines.splitlines())
     assert set(CITATION.findall(answer["text"])) == {basis["id"] for basis in answer["based_on"]}
 

@@ -1,18 +1,23 @@
 """What was said later about a belief: its successor, or the memories that may outdate it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from keepwell.answers import Answer, day
 from keepwell.beliefs.claims import PASSAGE_LENGTH
 from keepwell.beliefs.view import View
+from keepwell.secrets.masking import masked_answer
 from keepwell.store import doubts
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
+from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Observation
+from keepwell.text.tokens import shorten
 
 MOST_LATER = 2
+LATER_TOKENS = 160
 MOST_STEPS = 4  # of a chain of doubts; a chain of supersessions counts as one
 
 
@@ -24,6 +29,19 @@ class Later:
     said_at: datetime
     chance: float  # that it outdates the belief; 1 for a successor
     belief: Observation | None  # the memory's claim that bears on it
+
+
+class LaterNote(Answer):
+    """A later memory that ends a belief, or may."""
+
+    id: str
+    text: str
+    date: str
+
+
+def later_note(later: Later) -> LaterNote:
+    text = shorten(masked_answer(later.bank, later.text), LATER_TOKENS)
+    return LaterNote(id=public_id(later.bank, "mem", later.memory), text=text, date=day(later.said_at))
 
 
 class LaterFinder:
@@ -39,54 +57,61 @@ class LaterFinder:
         self, bank: Bank, beliefs: Collection[Observation], steps: int = MOST_STEPS
     ) -> dict[int, list[Later]]:
         """For each belief that has any, the likeliest first."""
-        found = await self._next(bank, beliefs)
+        found: defaultdict[int, list[Later]] = defaultdict(list)
+        for number, later in [*await self._successors(bank, beliefs), *await self._doubts(bank, beliefs)]:
+            found[number].append(later)
+        direct = {number: likeliest(own) for number, own in found.items()}
         if steps == 1:
-            return found
+            return direct
+        newer: defaultdict[int, list[Observation]] = defaultdict(list)
+        for own in direct.values():
+            for each in own:
+                if each.belief:
+                    newer[each.bank.id].append(each.belief)
         onward: dict[tuple[int, int], list[Later]] = {}
-        for other in {each.bank.id: each.bank for own in found.values() for each in own}.values():
-            heirs = [
-                each.belief for own in found.values() for each in own if each.belief and each.bank is other
-            ]
-            for number, further in (await self.about(other, heirs, steps - 1)).items():
-                onward[other.id, number] = further
+        for other, newer_beliefs in newer.items():
+            further = await self.about(self._banks[other], newer_beliefs, steps - 1)
+            onward |= {(other, number): own for number, own in further.items()}
         return {
-            number: _best([newest for each in own for newest in _followed(each, onward)])
-            for number, own in found.items()
+            number: likeliest(newest for each in own for newest in _followed(each, onward))
+            for number, own in direct.items()
         }
 
-    async def _next(self, bank: Bank, beliefs: Collection[Observation]) -> dict[int, list[Later]]:
-        found: defaultdict[int, list[Later]] = defaultdict(list)
+    async def _successors(self, bank: Bank, beliefs: Collection[Observation]) -> list[tuple[int, Later]]:
+        """What holds in the place of each superseded belief, with that belief's id."""
         view = self.views[bank.id]
-        superseded = {belief.id: belief for belief in beliefs if belief.status == "superseded"}
-        await view.get(superseded)  # loads their rivals together
-        for belief in superseded.values():
-            for successor in await view.successors(belief):
-                found[belief.id] += await self._successor(bank, successor)
+        successors = await view.successors_of([belief for belief in beliefs if belief.status == "superseded"])
+        latest = await view.latest_memories([each for own in successors.values() for each in own])
+        found = []
+        for number, own in successors.items():
+            for successor in own:
+                memory = latest.get(successor.id)
+                if memory:
+                    is_short_note = len(memory.text) <= PASSAGE_LENGTH and not memory.heading
+                    text = memory.text if is_short_note else successor.text
+                    found.append((number, Later(bank, memory.id, text, memory.said_at, 1.0, successor)))
+        return found
+
+    async def _doubts(self, bank: Bank, beliefs: Collection[Observation]) -> list[tuple[int, Later]]:
+        """What may outdate each belief that holds, with that belief's id."""
         holding = {belief.id: belief for belief in beliefs if belief.holds}
-        raised = (
-            await doubts.about(self._db, list(self._banks), bank.id, holding, self._only) if holding else []
-        )
-        heirs: dict[tuple[int, int], Observation] = {}
+        if not holding:
+            return []
+        raised = await doubts.about(self._db, list(self._banks), bank.id, holding, self._only)
+        # A belief that was said or confirmed again since is not in doubt.
+        raised = [doubt for doubt in raised if doubt.said_at >= holding[doubt.belief].last_said_at]
+        claims: dict[tuple[int, int], Observation] = {}
         for number in {doubt.bank for doubt in raised}:
             wanted = {doubt.successor for doubt in raised if doubt.bank == number and doubt.successor}
-            heirs |= {(number, heir.id): heir for heir in await self.views[number].current(wanted)}
+            claims |= {(number, claim.id): claim for claim in await self.views[number].current(wanted)}
+        found = []
         for doubt in raised:
-            heir = heirs.get((doubt.bank, doubt.successor or 0))
-            # A belief that was said or confirmed again since is not in doubt.
-            if doubt.said_at >= holding[doubt.belief].last_said_at and not (
-                heir and heir.status == "retracted"
-            ):
+            claim = claims.get((doubt.bank, doubt.successor or 0))
+            if claim is None or claim.status != "retracted":
                 text = _shown(doubt.text, doubt.heading, doubt.start, doubt.stop)
-                later = Later(self._banks[doubt.bank], doubt.memory, text, doubt.said_at, doubt.chance, heir)
-                found[doubt.belief].append(later)
-        return {number: _best(own) for number, own in found.items() if own}
-
-    async def _successor(self, bank: Bank, belief: Observation) -> list[Later]:
-        memory = await self.views[bank.id].latest_memory(belief)
-        if memory is None:
-            return []
-        text = memory.text if len(memory.text) <= PASSAGE_LENGTH and not memory.heading else belief.text
-        return [Later(bank, memory.id, text, memory.said_at, 1.0, belief)]
+                later = Later(self._banks[doubt.bank], doubt.memory, text, doubt.said_at, doubt.chance, claim)
+                found.append((doubt.belief, later))
+        return found
 
 
 def _followed(later: Later, onward: dict[tuple[int, int], list[Later]]) -> list[Later]:
@@ -96,15 +121,18 @@ def _followed(later: Later, onward: dict[tuple[int, int], list[Later]]) -> list[
     return newer if later.belief and not later.belief.holds else [later, *newer]
 
 
-def _best(found: Collection[Later]) -> list[Later]:
-    ordered = sorted(found, key=lambda each: (each.chance, each.said_at))
-    distinct = {(each.bank.id, each.memory): each for each in ordered}
-    return sorted(distinct.values(), key=lambda each: (each.chance, each.said_at), reverse=True)[:MOST_LATER]
+def likeliest(found: Iterable[Later]) -> list[Later]:
+    """The few that most likely outdate a belief, each memory once, the likeliest first."""
+    distinct: dict[tuple[int, int], Later] = {}
+    for each in sorted(found, key=lambda each: (each.chance, each.said_at), reverse=True):
+        distinct.setdefault((each.bank.id, each.memory), each)
+    return list(distinct.values())[:MOST_LATER]
 
 
-def merged(lists: Collection[Sequence[Later]]) -> list[Later]:
-    """The likeliest for several beliefs together."""
-    return _best([each for own in lists for each in own])
+def shown_beside(first: list[Later], rest: list[Later]) -> tuple[Later, ...]:
+    """As many as a result shows, newest first. Those in `first` are chosen before the rest."""
+    chosen = first + [each for each in rest if all(each.memory != other.memory for other in first)]
+    return tuple(sorted(chosen[:MOST_LATER], key=lambda each: each.said_at, reverse=True))
 
 
 def _shown(text: str, heading: str | None, start: int, stop: int) -> str:

@@ -1,6 +1,6 @@
 """Beliefs as one caller sees them: now or at a past time, and through their tags."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,6 +9,7 @@ from keepwell.store import memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING, Filter
 from keepwell.store.records import Bank, Evidence, Memory, Observation, Rivalry
+from keepwell.vocabulary import Vector
 
 # A belief's standing depends on its rivals' evidence and on whether they stand, so on beliefs this far away.
 REACH = 2
@@ -33,10 +34,10 @@ async def neighbourhood(
     rivalries: set[Rivalry] = set()
     for distance in range(1, reach + 1):
         if frontier:
-            rivalries |= (found := set(await observations.rivalries_of(db, bank, frontier)))
-            frontier = {
-                side for rivalry in found for side in (rivalry.earlier, rivalry.later)
-            } - distances.keys()
+            found = await observations.rivalries_of(db, bank, frontier)
+            rivalries.update(found)
+            sides = {side for rivalry in found for side in (rivalry.earlier, rivalry.later)}
+            frontier = sides - distances.keys()
             distances |= dict.fromkeys(frontier, distance)
     return Neighbourhood(
         distances,
@@ -65,6 +66,19 @@ class View:
         await self._load([belief.id for belief in stored])
         return {belief.id: self._beliefs[belief.id] for belief in stored if belief.id in self._beliefs}
 
+    async def resting_on(
+        self, ids: Sequence[int], query: Vector | None = None
+    ) -> dict[int, list[tuple[Observation, float]]]:
+        """The beliefs that each of these memories supports, each with its cosine to `query`, nearest first."""
+        stored = await observations.resting_on(self._db, self._bank.id, ids, query)
+        if not self._recomputes:
+            return stored
+        seen = await self.seen([belief for own in stored.values() for belief, _ in own])
+        return {
+            memory: [(seen[belief.id], cosine) for belief, cosine in own if belief.id in seen]
+            for memory, own in stored.items()
+        }
+
     async def current(self, ids: Collection[int]) -> list[Observation]:
         """As `get`, but quicker where nothing is recomputed."""
         if self._recomputes:
@@ -77,33 +91,46 @@ class View:
 
     async def successors(self, belief: Observation) -> list[Observation]:
         """What holds in a superseded belief's place, the latest first."""
+        return (await self.successors_of([belief])).get(belief.id, [])
+
+    async def successors_of(self, beliefs: Collection[Observation]) -> dict[int, list[Observation]]:
+        """The successors of several beliefs. All their chains are followed together, a step at a time."""
+        found = {}
+        reached = {belief.id: belief for belief in beliefs}
         for _ in range(MAX_CHAIN):
-            await self._load([belief.id])
-            enders = {r.later for r in self._rivalries if r.earlier == belief.id and r.verdict != "disputes"}
-            rivals = [self._beliefs[number] for number in enders if number in self._beliefs]
-            current = [
-                r
-                for r in rivals
-                if r.holds and (r.id == belief.superseded_by or r.last_said_at >= belief.last_said_at)
-            ]
-            if current:
-                return sorted(current, key=lambda rival: (rival.last_said_at, rival.id), reverse=True)[:2]
-            later = [
-                rival for rival in rivals if rival.superseded_by and rival.last_said_at > belief.last_said_at
-            ]
-            following = (
-                max(later, key=lambda r: r.last_said_at)
-                if later
-                else self._beliefs.get(belief.superseded_by or 0)
-            )
-            if following is None:
+            if not reached:
                 break
-            belief = following
-        return []
+            await self._load([belief.id for belief in reached.values()])
+            onward = {}
+            for number, belief in reached.items():
+                holding, following = self._next_step(belief)
+                if holding:
+                    found[number] = holding
+                elif following:
+                    onward[number] = following
+            reached = onward
+        return found
+
+    def _next_step(self, belief: Observation) -> tuple[list[Observation], Observation | None]:
+        """The beliefs that ended this one and still hold, and the one to follow if none does."""
+        ids = {
+            each.later for each in self._rivalries if each.earlier == belief.id and each.verdict != "disputes"
+        }
+        rivals = [self._beliefs[number] for number in ids if number in self._beliefs]
+        rivals.sort(key=lambda rival: (rival.last_said_at, rival.id), reverse=True)
+        holding = [
+            rival
+            for rival in rivals
+            if rival.holds and (rival.id == belief.superseded_by or rival.last_said_at >= belief.last_said_at)
+        ]
+        ended = [
+            rival for rival in rivals if rival.superseded_by and rival.last_said_at > belief.last_said_at
+        ]
+        return holding[:2], ended[0] if ended else self._beliefs.get(belief.superseded_by or 0)
 
     async def evidence(self, belief: Observation) -> list[Evidence]:
         """What supports it in this view, in the order said."""
-        await self._load([belief.id])
+        await self._load({belief.id} - self._evidence.keys())
         as_of = self._only.as_of
         said = [
             item
@@ -113,11 +140,20 @@ class View:
         return [item for item in said if not item.retired_at or (as_of and item.retired_at > as_of)] or said
 
     async def latest_memory(self, belief: Observation) -> Memory | None:
-        latest = [item.memory for item in (await self.evidence(belief))[-1:]]
-        return next(iter(await memories.get(self._db, self._bank.id, latest)), None)
+        return (await self.latest_memories([belief])).get(belief.id)
+
+    async def latest_memories(self, beliefs: Collection[Observation]) -> dict[int, Memory]:
+        """The last memory that said each belief, by the belief's id."""
+        await self._load({belief.id for belief in beliefs} - self._evidence.keys())
+        latest = {belief.id: item.memory for belief in beliefs for item in (await self.evidence(belief))[-1:]}
+        if not latest:
+            return {}
+        found = {each.id: each for each in await memories.get(self._db, self._bank.id, list(latest.values()))}
+        return {number: found[memory] for number, memory in latest.items() if memory in found}
 
     async def _load(self, ids: Collection[int]) -> None:
-        if not (wanted := set(ids) - self._loaded):
+        wanted = set(ids) - self._loaded
+        if not wanted:
             return
         reach = REACH + 1 if self._recomputes else 1
         near = await neighbourhood(self._db, self._bank.id, wanted, reach, self._only)

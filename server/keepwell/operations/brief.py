@@ -9,10 +9,8 @@ from pydantic import Field
 
 from keepwell.answers import Answer, compact_json, moment, sentences
 from keepwell.arguments import Arguments, Timestamp
-from keepwell.beliefs.later import Later, LaterFinder
+from keepwell.beliefs.later import Later, LaterFinder, LaterNote, later_note
 from keepwell.lookup import empty_hint, linked_banks
-from keepwell.operations.records import LaterNote, later_note
-from keepwell.search.packing import shorten
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import banks, briefing, observations
@@ -21,7 +19,7 @@ from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
 from keepwell.text.plurals import count
-from keepwell.text.tokens import estimate_tokens
+from keepwell.text.tokens import estimate_tokens, shorten
 
 SHORTEST_LINE = 25  # tokens, with its id and date
 LONGEST_TEXT = 160  # tokens of one belief or warning

@@ -7,7 +7,7 @@ from keepwell.beliefs.claims import Claim, Source
 from keepwell.beliefs.recording import found_belief
 from keepwell.operations.inferred import CONCLUSION, store_inferred, was_forgotten
 from keepwell.policy import policy_of
-from keepwell.reflection.gather import Dossier
+from keepwell.reflection.gather import Findings
 from keepwell.reflection.points import sources_of, still_stored
 from keepwell.reflection.thinking import Thought
 from keepwell.services import Services
@@ -19,9 +19,9 @@ LEAST_EVIDENCE = 2
 RESTATES = 0.9  # cosine to a belief that the bank has; judgement
 
 
-async def save_conclusion(services: Services, dossier: Dossier, thought: Thought) -> str | None:
+async def save_conclusion(services: Services, findings: Findings, thought: Thought) -> str | None:
     """The new observation's id, if one may be saved and the bank lacks it."""
-    bank, conclusion, shown = dossier.bank, thought.conclusion, thought.shown
+    bank, conclusion, shown = findings.bank, thought.conclusion, thought.shown
     if not (bank and conclusion and policy_of(bank).save_conclusions and services.caller.may("write")):
         return None
     evidence = [point for point in conclusion.cites if not point.inferred and point.status == "active"]
@@ -36,8 +36,8 @@ async def save_conclusion(services: Services, dossier: Dossier, thought: Thought
         known = any(each.vector @ embedding >= RESTATES for each in near.candidates) or await was_forgotten(
             writer, text
         )
-        summaries = [await mental_models.get(writer.db, bank.id, model.id) for model in dossier.models]
-        unchanged = [m and m.version for m in summaries] == [model.version for model in dossier.models]
+        summaries = [await mental_models.get(writer.db, bank.id, model.id) for model in findings.models]
+        unchanged = [m and m.version for m in summaries] == [model.version for model in findings.models]
         if known or not unchanged or not await still_stored(writer.db, bank.id, shown):
             writer.changes_evidence = False
             return None
@@ -50,7 +50,7 @@ async def save_conclusion(services: Services, dossier: Dossier, thought: Thought
             context=None,
             metadata={CONCLUSION: [point.id for point in evidence]},
         )
-        sources = sources_of(shown).union(*(model.memories or [] for model in dossier.models))
+        sources = sources_of(shown).union(*(model.memories or [] for model in findings.models))
         memory = await store_inferred(writer, like, embedding, sources)
         claim = Claim(0, len(text), text, "take", hedged=True)
         writer.subject = public_id(

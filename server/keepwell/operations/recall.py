@@ -1,18 +1,21 @@
 """Recall: what the bank knows, best first, within a token budget."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 from pydantic import Field
 
-from keepwell.answers import Answer, day, sentences
-from keepwell.operations.records import LaterNote, later_note
-from keepwell.search.find import MORE, Found, Search, find, note_on
-from keepwell.search.fusion import score
-from keepwell.search.hits import Hit
-from keepwell.search.packing import pack, shorten
-from keepwell.secrets.masking import masked_answer
+from keepwell.answers import Answer, compact_json, sentences
+from keepwell.operations.records import document_names
+from keepwell.search.find import Search, find
+from keepwell.search.results import MORE, Result
 from keepwell.services import Services
-from keepwell.store.ids import public_id
-from keepwell.text.tokens import estimate_tokens
-from keepwell.vocabulary import ResultType, Status
+from keepwell.store import entities, memories, observations
+from keepwell.store.database import Session
+from keepwell.store.filters import Filter
+from keepwell.store.records import Bank, Memory
+from keepwell.text.tokens import estimate_tokens, shorten
 
 MAX_RESULTS = 200
 CUT = "Cut to fit: read the id, or raise max_tokens."
@@ -25,80 +28,86 @@ class RecallRequest(Search):
     max_tokens: int = Field(2048, ge=1, description="Bound on the whole answer.")
 
 
-class Result(Answer):
-    id: str
-    text: str
-    type: ResultType
-    date: str
-    score: float
-    why: str
-    status: Status | None = None
-    superseded_by: str | None = None
-    conflicts_with: list[str] = []
-    proof_count: int | None = None
-    outdated: list[str] = []  # claims inside the text that no longer hold
-    later: list[LaterNote] = []
-    hint: str | None = None
-    bank: str | None = None  # where a bank has links
-
-
 class Recalled(Answer):
-    results: list[Result]
+    results: list[dict[str, Any]]  # each as `Result.compact` gives it
     note: str | None = None
 
 
 async def recall(services: Services, name: str, request: RecallRequest) -> Recalled:
     found = await find(services, name, request, min(request.limit, MAX_RESULTS))
-    results = [result_of(hit, found) for hit in found.hits]
-    whole = Recalled(results=results, note=note_on(found, request, more=found.more))
+    whole = Recalled(results=[result.compact() for result in found.results], note=found.note)
     if whole.tokens() <= request.max_tokens:
         return whole
-    if not results:
-        return Recalled(
-            results=[],
-            note=shorten(whole.note or "", request.max_tokens - Recalled(results=[], note="-").tokens()),
-        )
-    note = sentences(found.note, max(MORE, CUT, key=estimate_tokens))
-    room = request.max_tokens - Recalled(results=[], note=note).tokens()
-    if packed := pack(results, room, Result.tokens):
-        return Recalled(results=packed, note=note_on(found, request, more=True))
-    if cut := _cut(results[0], room):
-        return Recalled(results=cut, note=sentences(found.note, CUT))
+    if not found.results:
+        room = request.max_tokens - Recalled(results=[], note="-").tokens()
+        return Recalled(results=[], note=shorten(found.note or "", room))
+    longest_note = sentences(found.warning, max(MORE, CUT, key=estimate_tokens))
+    room = request.max_tokens - Recalled(results=[], note=longest_note).tokens()
+    fitting = found.within(room, Result.tokens)
+    if fitting.results:
+        return Recalled(results=whole.results[: len(fitting.results)], note=fitting.note)
+    cut = _cut(whole.results[0], room)
+    if cut:
+        return Recalled(results=[cut], note=sentences(found.warning, CUT))
     return Recalled(results=[], note=NO_ROOM)
 
 
-def _cut(result: Result, room: int) -> list[Result]:
-    tokens = room - result.model_copy(update={"text": "-"}).tokens()
+def _cut(shown: dict[str, Any], room: int) -> dict[str, Any] | None:
+    """The result with as much of its text as fits, if that is enough to be worth showing."""
+
+    def tokens_with(text: str) -> int:
+        return estimate_tokens(compact_json(shown | {"text": text})) + 1
+
+    tokens = room - tokens_with("-")
     while tokens >= SHORTEST_CUT:
-        cut = result.model_copy(update={"text": shorten(result.text, tokens)})
-        if cut.tokens() <= room:
-            return [cut]
-        tokens -= cut.tokens() - room  # escaping in JSON took more
-    return []
+        text = shorten(shown["text"], tokens)
+        excess = tokens_with(text) - room  # escaping in JSON may take more
+        if excess <= 0:
+            return shown | {"text": text}
+        tokens -= excess
+    return None
 
 
-def result_of(hit: Hit, found: Found) -> Result:
-    bank, belief = hit.bank, hit.belief
-    shown = belief if hit.as_belief else None
-    stale = [other for other in hit.beliefs if not other.holds]
-    # A memory has a status only if that is true of all that it says.
-    is_marked = belief is not None and belief.status != "active" and (belief.holds or stale == hit.beliefs)
-    result = Result(
-        id=public_id(bank, "obs", shown.id) if shown else public_id(bank, "mem", hit.memory.id),
-        text=hit.text,
-        type="observation" if shown else hit.memory.type,
-        date=day(shown.last_said_at if shown else hit.memory.said_at),
-        score=round(score(hit.odds), 3),
-        why=hit.why,
-        status=belief.status if belief and (shown or is_marked) else None,
-        superseded_by=public_id(bank, "obs", belief.superseded_by)
-        if belief and belief.superseded_by and is_marked
-        else None,
-        conflicts_with=[public_id(bank, "obs", rival) for rival in belief.contested_by[:3]] if belief else [],
-        proof_count=belief.proof_count if belief else None,
-        outdated=[] if stale == hit.beliefs and is_marked else [other.text for other in stale],
-        later=[later_note(each) for each in hit.later],
-        hint=hit.hint,
-        bank=bank.name if found.bank and found.bank.links else None,
-    )
-    return masked_answer(bank, result)
+async def with_sources(
+    services: Services, results: Sequence[Result], *, with_entities: bool, evidence_within: Filter | None
+) -> list[Result]:
+    """The results with their documents' ids. Entities, and a belief's evidence, are read only if asked for."""
+    sourced = list(results)
+    if not (with_entities or evidence_within or any(result.memory.document for result in results)):
+        return sourced
+    async with services.database.read() as db:
+        for bank in {result.bank.id: result.bank for result in results}.values():
+            own = {place: result for place, result in enumerate(results) if result.bank.id == bank.id}
+            found = [result.memory for result in own.values()]
+            named = await entities.mentioned_in(db, bank.id, [m.id for m in found]) if with_entities else {}
+            evidence = await _evidence(db, bank, own, evidence_within) if evidence_within else {}
+            names = await document_names(db, bank, found + [m for each in evidence.values() for m in each])
+            for place, result in own.items():
+                sourced[place] = replace(
+                    result,
+                    document_id=names.get(result.memory.document),
+                    entities=tuple(named.get(result.memory.id, [])),
+                    evidence=tuple(
+                        Result(bank, memory, result.odds, result.why, document_id=names.get(memory.document))
+                        for memory in evidence.get(place, [])
+                    ),
+                )
+    return sourced
+
+
+async def _evidence(
+    db: Session, bank: Bank, results: dict[int, Result], only: Filter
+) -> dict[int, list[Memory]]:
+    """For each place that shows a belief, the memories that support it and pass the filter."""
+    beliefs = {place: each.belief.id for place, each in results.items() if each.belief and each.as_belief}
+    evidence = await observations.evidence_for(db, bank.id, set(beliefs.values()), only)
+    wanted = {item.memory for items in evidence.values() for item in items if not item.echo}
+    found = {
+        memory.id: memory
+        for memory in await memories.get(db, bank.id, list(wanted))
+        if (memory.said_at <= only.as_of if only.as_of else not memory.retired_at)
+    }
+    return {
+        place: [found[m] for m in dict.fromkeys(item.memory for item in evidence[belief]) if m in found]
+        for place, belief in beliefs.items()
+    }

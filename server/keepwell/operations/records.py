@@ -4,17 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
 
-from keepwell.answers import Answer, day
-from keepwell.beliefs.later import Later
-from keepwell.search.packing import shorten
-from keepwell.secrets.masking import masked_answer
+from keepwell.answers import Answer
 from keepwell.store import documents, memories, observations
 from keepwell.store.database import Session
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status
-
-LATER_TOKENS = 160
 
 
 class MemoryRecord(Answer):
@@ -36,19 +31,6 @@ class MemoryRecord(Answer):
     context: str | None
     tags: list[str]
     metadata: dict[str, Any]
-
-
-class LaterNote(Answer):
-    """A later memory that ends a belief, or may."""
-
-    id: str
-    text: str
-    date: str
-
-
-def later_note(later: Later) -> LaterNote:
-    text = shorten(masked_answer(later.bank, later.text), LATER_TOKENS)
-    return LaterNote(id=public_id(later.bank, "mem", later.memory), text=text, date=day(later.said_at))
 
 
 class EvidenceRecord(Answer):

@@ -15,17 +15,16 @@ from keepwell.llm.tasks import NO_LLM, BankLlm
 from keepwell.models.language_model import LlmFailed
 from keepwell.operations.conclusions import save_conclusion
 from keepwell.reflection import directives
-from keepwell.reflection.gather import Dossier, Inquiry, gather
+from keepwell.reflection.gather import Findings, Inquiry, gather
 from keepwell.reflection.outline import Draft, outline
 from keepwell.reflection.thinking import Searched, structure, think
 from keepwell.search.find import Search
-from keepwell.search.packing import shorten
 from keepwell.services import Services
 from keepwell.store.directives import Directive
 from keepwell.store.ids import public_id
 from keepwell.store.mental_models import Mode
 from keepwell.text.plurals import count
-from keepwell.text.tokens import truncate
+from keepwell.text.tokens import shorten, truncate
 from keepwell.vocabulary import Budget, ResultType, TagsMatch
 
 # Clients give up on a tool after about 30 s, and the extractive answer must reach them before that.
@@ -79,7 +78,7 @@ class Reflected:
     """The answer, and how it came about."""
 
     answer: Reflection
-    dossier: Dossier
+    findings: Findings
     draft: Draft
     directives: list[Directive] = field(default_factory=list)
     searches: list[Searched] = field(default_factory=list)
@@ -96,20 +95,20 @@ async def reflect_fully(services: Services, name: str, request: FullRequest) -> 
     deadline = time.monotonic() + min(LLM_SECONDS, services.settings.llm_timeout)
     if request.response_schema:
         _check(request.response_schema)
-    dossier = await gather(services, name, request.inquiry())
-    bank = dossier.bank
-    if services.llm is None or bank is None or not (bank.memory_count or dossier.points):
+    findings = await gather(services, name, request.inquiry())
+    bank = findings.bank
+    if services.llm is None or bank is None or not (bank.memory_count or findings.points):
         why = "The bank is empty." if services.llm else NO_LLM
         error = request.response_schema and f"`response_schema` was not filled in. {why}"
-        return replace(_extractive(dossier, request, error or None), structure_error=error or None)
+        return replace(_extractive(findings, request, error or None), structure_error=error or None)
     async with services.database.read() as db:
         applied = await directives.applying(db, bank, None if request.apply_all_directives else request.tags)
     llm = BankLlm(services, bank, applied)
     try:
-        reflected = await _thought_through(services, llm, dossier, request, deadline)
+        reflected = await _written_by_llm(services, llm, findings, request, deadline)
         reflected = replace(reflected, directives=applied)
     except LlmFailed as failure:
-        reflected = _extractive(dossier, request, f"Written without the LLM. {failure}")
+        reflected = _extractive(findings, request, f"Written without the LLM. {failure}")
         reflected = replace(reflected, structure_error=str(failure) if request.response_schema else None)
     return replace(reflected, tokens=(llm.input_tokens, llm.output_tokens))
 
@@ -121,33 +120,33 @@ def _check(schema: dict[str, Any]) -> None:
         raise InvalidInput(f"`response_schema`: {error}") from None
 
 
-def _extractive(dossier: Dossier, request: FullRequest, note: str | None) -> Reflected:
-    base, length = Reflection(text="", based_on=[], note=sentences(note, dossier.note)), len(dossier.points)
+def _extractive(findings: Findings, request: FullRequest, note: str | None) -> Reflected:
+    base, length = Reflection(text="", based_on=[], note=sentences(note, findings.note)), len(findings.points)
 
     def write(shown: int) -> Draft:
         """Under a tight budget the points matter more than what frames them."""
-        return outline(dossier, shown, frame=shown > 2 or shown == length)
+        return outline(findings, shown, frame=shown > 2 or shown == length)
 
-    answer, draft = _fitted(base, write, length, request.max_tokens, dossier)
-    return Reflected(answer, dossier, draft)
+    answer, draft = _fitted(base, write, length, request.max_tokens, findings)
+    return Reflected(answer, findings, draft)
 
 
-async def _thought_through(
-    services: Services, llm: BankLlm, dossier: Dossier, request: FullRequest, deadline: float
+async def _written_by_llm(
+    services: Services, llm: BankLlm, findings: Findings, request: FullRequest, deadline: float
 ) -> Reflected:
     inquiry = request.inquiry()
-    thought = await think(services, llm, inquiry, dossier, request.max_tokens, deadline)
+    thought = await think(services, llm, inquiry, findings, request.max_tokens, deadline)
     dropped = f"Left out {count(thought.dropped, 'statement')} that the evidence did not bear out."
     base = Reflection(
         text="",
         based_on=[],
         mode="llm",
-        saved=await save_conclusion(services, dossier, thought),
-        note=sentences(dossier.note if dossier.points else None, dropped if thought.dropped else None),
+        saved=await save_conclusion(services, findings, thought),
+        note=sentences(findings.note if findings.points else None, dropped if thought.dropped else None),
     )
     length = len(thought.statements)
-    answer, draft = _fitted(base, thought.draft, length, request.max_tokens, dossier)
-    reflected = Reflected(answer, dossier, draft, searches=thought.searches)
+    answer, draft = _fitted(base, thought.draft, length, request.max_tokens, findings)
+    reflected = Reflected(answer, findings, draft, searches=thought.searches)
     if not request.response_schema:
         return reflected
     try:
@@ -158,27 +157,30 @@ async def _thought_through(
 
 
 def _fitted(
-    base: Reflection, write: Callable[[int], Draft], length: int, max_tokens: int, dossier: Dossier
+    base: Reflection, write: Callable[[int], Draft], length: int, max_tokens: int, findings: Findings
 ) -> tuple[Reflection, Draft]:
     """The longest draft with which the whole answer fits."""
     for shown in range(length, 0, -1) if length else [0]:
         draft = write(shown)
         note = sentences(base.note, MORE if shown < length else None)
         answer = base.model_copy(
-            update={"text": draft.text, "based_on": _bases(draft, dossier), "note": note}
+            update={"text": draft.text, "based_on": _bases(draft, findings), "note": note}
         )
         if answer.tokens() <= max_tokens:
             return answer, draft
     text = "Raise max_tokens: no line fits." if length else draft.text
     for bare in (base, base.model_copy(update={"note": None})):
-        if (room := max_tokens - bare.model_copy(update={"text": "-"}).tokens()) > 0:
+        room = max_tokens - bare.model_copy(update={"text": "-"}).tokens()
+        if room > 0:
             break
     return bare.model_copy(update={"text": shorten(text, room)}), Draft(text, [])
 
 
-def _bases(draft: Draft, dossier: Dossier) -> list[Basis]:
+def _bases(draft: Draft, findings: Findings) -> list[Basis]:
     bases = [Basis(id=point.id, quote=truncate(point.quote, QUOTE_TOKENS)) for point in draft.cited]
-    for model in dossier.models:
-        if dossier.bank and f"[{(id_ := public_id(dossier.bank, 'mm', model.id))}]" in draft.text:
+    for model in findings.models:
+        assert findings.bank is not None
+        id_ = public_id(findings.bank, "mm", model.id)
+        if f"[{id_}]" in draft.text:
             bases.append(Basis(id=id_, quote=truncate(model.question, QUOTE_TOKENS)))
     return bases

@@ -7,12 +7,11 @@ from itertools import chain, zip_longest
 
 from keepwell.exceptions import Unavailable
 from keepwell.reflection import surveys
-from keepwell.reflection.points import Point, Pointer
+from keepwell.reflection.points import Point, PointReader
 from keepwell.reflection.question import Question, read_question
 from keepwell.reflection.salience import cosine
-from keepwell.reflection.sifting import Sieve
-from keepwell.search.find import Found, Search, find, note_on
-from keepwell.search.hits import Hit
+from keepwell.search.find import Search, find
+from keepwell.search.results import Found, Result
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import mental_models, survey, vectors
@@ -24,7 +23,7 @@ from keepwell.vocabulary import Budget, Vector
 
 WANTED: dict[Budget, int] = {"low": 8, "mid": 14, "high": 24}  # points, besides what they superseded
 RELATED = "Related"
-# Cosines, set as those in salience.py were.
+# These cosines were set in the same way as those in salience.py.
 SAME_QUESTION = 0.7
 CLOSE = 0.3
 NEARLY_BEST = 0.8  # as a share of the best
@@ -40,7 +39,7 @@ class Inquiry:
 
 
 @dataclass(frozen=True)
-class Dossier:
+class Findings:
     bank: Bank | None
     question: Question
     points: list[Point] = field(default_factory=list)  # the most important first
@@ -49,45 +48,47 @@ class Dossier:
     note: str | None = None
 
 
-async def gather(services: Services, name: str, inquiry: Inquiry) -> Dossier:
+async def gather(services: Services, name: str, inquiry: Inquiry) -> Findings:
     search, wanted = inquiry.search, WANTED[inquiry.search.budget]
     question = read_question(search.query, search.query_timestamp or datetime.now(UTC))
     found = await find(services, name, search, wanted, linked=inquiry.linked)
     if found.bank is None or not found.searched:
-        return Dossier(found.bank, question, note=found.note)
+        return Findings(found.bank, question, note=found.warning)
     models = await _eligible_models(services, found.bank, inquiry)
     guide = inquiry.context or found.bank.mission
     texts = [question.text, question.subject, guide, *(model.question for model in models)]
     embedded = await _embed(services, texts + [probe for facet in question.facets for probe in facet.probes])
     models = [model for model in models if _answers(model, question, embedded)][:2]
-    models = [_concealed_model(found.bank, model) for model in models]
+    models = [_masked_model(found.bank, model) for model in models]
     parts, answered = [], set[str]()
     async with services.database.read() as db:
         for bank in found.searched:
             beliefs = not search.types or "observation" in search.types
-            run = _Run(
-                Pointer(db, bank, search.filter(), question.terms, beliefs), question, embedded, wanted
+            gatherer = _BankGatherer(
+                PointReader(db, bank, search.filter(), question.terms, beliefs), question, embedded, wanted
             )
-            parts.append(await run.entries(found, embedded.get(guide), models if bank == found.bank else []))
-            answered |= run.answered
-    points = distinct(chain(*_in_turn(parts)))
+            parts.append(
+                await gatherer.entries(found, embedded.get(guide), models if bank == found.bank else [])
+            )
+            answered |= gatherer.answered
+    points = distinct(chain(*_interleaved(parts)))
     unanswered = [facet.name for facet in question.facets if facet.name not in answered]
-    note = found.note if points else note_on(replace(found, hits=[]), search, more=False)
-    return Dossier(found.bank, question, points, models, unanswered, note)
+    note = found.warning if points else replace(found, results=[], more=False).note
+    return Findings(found.bank, question, points, models, unanswered, note)
 
 
-def _concealed_model(bank: Bank, model: MentalModel) -> MentalModel:
+def _masked_model(bank: Bank, model: MentalModel) -> MentalModel:
     name, question = masked_answer(bank, [model.name, model.question])
     return replace(model, name=name, question=question, text=masked_answer(bank, model.text))
 
 
-class _Run:
+class _BankGatherer:
     """One bank's part. An entry is a point with those that belong beside it."""
 
     def __init__(
-        self, pointer: Pointer, question: Question, embedded: dict[str, Vector], wanted: int
+        self, reader: PointReader, question: Question, embedded: dict[str, Vector], wanted: int
     ) -> None:
-        self._pointer = pointer
+        self._reader = reader
         self._question = question
         self._embedded = embedded
         self._wanted = wanted
@@ -96,60 +97,64 @@ class _Run:
     async def entries(
         self, found: Found, guide: Vector | None, models: list[MentalModel]
     ) -> list[list[Point]]:
-        pointer, question, wanted = self._pointer, self._question, self._wanted
-        subject = await surveys.subject_of(pointer, question)
-        hits = await self._to_the_point([hit for hit in found.hits if hit.bank.id == pointer.bank.id])
+        reader, question, wanted = self._reader, self._question, self._wanted
+        subject = await surveys.subject_of(reader, question)
+        results = await self._without_faint_matches(
+            [result for result in found.results if result.bank.id == reader.bank.id]
+        )
         if subject.is_whole:
-            entries = await self._profile(subject, hits, guide)
+            entries = await self._profile(subject, results, guide)
         else:
-            entries = await self._with_facets(subject, await self._searched(hits))
+            entries = await self._with_facets(subject, await self._searched(results))
         entries = _distinct_entries(entries)[:wanted]
         for model in models:
-            entries += await self._behind(model, wanted - len(entries))
+            entries += await self._evidence_of(model, wanted - len(entries))
         if question.words and not self.answered and len(entries) < wanted:
             asked = self._embedded.get(question.text)
-            entries += await surveys.second_hop(pointer, subject, list(chain(*entries)), asked, wanted // 4)
+            entries += await surveys.second_hop(reader, subject, list(chain(*entries)), asked, wanted // 4)
         return entries
 
-    async def _to_the_point(self, hits: list[Hit]) -> list[Hit]:
+    async def _without_faint_matches(self, results: list[Result]) -> list[Result]:
         """Recall may list a faint match last. Here every line reads as part of the answer."""
-        pointer, question = self._pointer, self._question
-        known = await vectors.get(pointer.db, pointer.bank.id, [hit.memory.id for hit in hits])
-        near = [cosine(known.get(hit.memory.id), self._embedded.get(question.text)) for hit in hits]
+        reader, question = self._reader, self._question
+        known = await vectors.get(reader.db, reader.bank.id, [result.memory.id for result in results])
+        near = [cosine(known.get(result.memory.id), self._embedded.get(question.text)) for result in results]
         return [
-            hit
-            for place, hit in enumerate(hits)
+            result
+            for place, result in enumerate(results)
             if place == 0
             or question.period
-            or hit.memory.version  # its neighbours may be what matched
+            or result.memory.version  # its neighbours may be what matched
             or near[place] >= min(CLOSE, NEARLY_BEST * max(near))
-            or question.terms.intersection(terms(f"{hit.memory.context or ''} {hit.memory.text}"))
+            or question.terms.intersection(terms(f"{result.memory.context or ''} {result.memory.text}"))
         ]
 
     async def _profile(
-        self, subject: surveys.Subject, hits: list[Hit], guide: Vector | None
+        self, subject: surveys.Subject, results: list[Result], guide: Vector | None
     ) -> list[list[Point]]:
-        surveyed, speaks = await surveys.profile(self._pointer, self._question, subject, guide, self._wanted)
+        surveyed, speaks = await surveys.profile(self._reader, self._question, subject, guide, self._wanted)
         if not self._question.words:
-            hits = [] if surveyed else hits
+            results = [] if surveyed else results
         elif speaks and len(surveyed) >= self._wanted // 2:
-            hits = [hit for hit in hits if not hit.memory.speaker]  # their name is in every other turn
-        return _in_turn([surveyed, await self._searched(hits)])
+            results = [
+                result for result in results if not result.memory.speaker
+            ]  # their name is in every other turn
+        return _interleaved([surveyed, await self._searched(results)])
 
-    async def _searched(self, hits: Sequence[Hit]) -> list[list[Point]]:
+    async def _searched(self, results: Sequence[Result]) -> list[list[Point]]:
         return [
-            await self._pointer.of_belief(hit.belief)
-            if hit.belief and hit.as_belief
-            else await self._pointer.of_memory(hit.memory, list(filter(None, (hit.belief, *hit.others))))
-            for hit in hits
+            await self._reader.of_belief(result.belief)
+            if result.belief and result.as_belief
+            else await self._reader.of_memory(result.memory, result.beliefs)
+            for result in results
         ]
 
     async def _with_facets(self, subject: surveys.Subject, searched: list[list[Point]]) -> list[list[Point]]:
         question, parts = self._question, []
         for facet in question.facets:
-            if part := await Sieve(self._pointer, question, subject, self._embedded).sift(
-                facet, self._wanted
-            ):
+            facet_survey = surveys.FacetSurvey(self._reader, question, subject, self._embedded)
+            part = await facet_survey.entries(facet, self._wanted)
+            if part:
                 self.answered.add(facet.name)
                 parts.append(part)
         if not question.facets or not (parts or question.words):
@@ -157,23 +162,23 @@ class _Run:
         # The best matches of the question's own words stay, in case the facet was not what it meant.
         kept = searched[: self._wanted // 3 if parts else None] if question.words else []
         related = [[replace(point, title=RELATED) for point in entry] for entry in kept]
-        return _distinct_entries(_in_turn(parts)[: self._wanted - len(related)] + related)
+        return _distinct_entries(_interleaved(parts)[: self._wanted - len(related)] + related)
 
-    async def _behind(self, model: MentalModel, wanted: int) -> list[list[Point]]:
+    async def _evidence_of(self, model: MentalModel, wanted: int) -> list[list[Point]]:
         """A mental model's evidence, as it stands now."""
-        pointer = self._pointer
-        found = (await survey.passing(pointer.db, pointer.bank.id, model.memories or [], pointer.only))[
+        reader = self._reader
+        found = (await survey.passing(reader.db, reader.bank.id, model.memories or [], reader.only))[
             : max(wanted, 0)
         ]
-        resting = await pointer.resting_on(found)
-        return [await pointer.of_memory(memory, resting[memory.id]) for memory in found]
+        resting = await reader.resting_on(found)
+        return [await reader.of_memory(memory, resting[memory.id]) for memory in found]
 
 
-def _in_turn(parts: Sequence[list[list[Point]]]) -> list[list[Point]]:
+def _interleaved(parts: Sequence[list[list[Point]]]) -> list[list[Point]]:
     return [entry for entry in chain(*zip_longest(*parts)) if entry]
 
 
-def _marks(point: Point) -> set[object]:
+def _keys(point: Point) -> set[object]:
     """Two points that share one of these say the same."""
     return {point.id, (point.text, point.status)} | (
         {(point.bank.id, point.belief.id)} if point.belief else set()
@@ -189,9 +194,10 @@ def distinct(points: Iterable[Point]) -> list[Point]:
     seen: set[object] = set()
     kept = []
     for point in points:
-        if not seen & (marks := _marks(point)):
+        keys = _keys(point)
+        if seen.isdisjoint(keys):
             kept.append(point)
-        seen |= marks
+        seen |= keys
     return kept
 
 

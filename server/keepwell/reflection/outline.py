@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from keepwell.answers import day
 from keepwell.reflection.facets import DID_NOT_WORK
-from keepwell.reflection.gather import RELATED, Dossier
+from keepwell.reflection.gather import RELATED, Findings
 from keepwell.reflection.points import Point
-from keepwell.reflection.sifting import ELSEWHERE
-from keepwell.reflection.surveys import CONNECTED
+from keepwell.reflection.surveys import CONNECTED, ELSEWHERE
 from keepwell.store.ids import public_id
 from keepwell.text.plurals import count
 from keepwell.text.terms import terms
@@ -28,17 +27,17 @@ class Draft:
     cited: list[Point]
 
 
-def outline(dossier: Dossier, length: int, *, frame: bool = True) -> Draft:
+def outline(findings: Findings, length: int, *, frame: bool = True) -> Draft:
     """The first `length` points. The frame is what surrounds them: mental models, and what is not known."""
-    points = dossier.points[:length]
+    points = findings.points[:length]
     if not points:
         return Draft(NOTHING, [])
     shown = {point.id for point in points}
     sections: dict[str, list[str]] = {}
     for point in sorted(points, key=_place):
-        sections.setdefault(_title(point), []).append(_line(point, shown, dossier))
+        sections.setdefault(_title(point), []).append(_line(point, shown, findings))
     if frame:
-        sections |= {MODELS: _models(dossier), UNKNOWN: _unknown(dossier)}
+        sections |= {MODELS: _models(findings), UNKNOWN: _unknown(findings)}
     text = "\n".join(
         "\n".join([f"## {title}", *(f"- {line}" for line in lines)])
         for title, lines in sections.items()
@@ -58,11 +57,12 @@ def _place(point: Point) -> tuple[int, float]:
     return section, -point.said_at.timestamp() if title == CHANGED else 0
 
 
-def _line(point: Point, shown: set[str], dossier: Dossier) -> str:
-    details = [standing(point)]
+def _line(point: Point, shown: set[str], findings: Findings) -> str:
+    details = [date_and_proof(point)]
     if point.successor in shown:
         details.append(f"now [{point.successor}]")
-    if rivals := [f"[{rival}]" for rival in point.rivals if rival in shown]:
+    rivals = [f"[{rival}]" for rival in point.rivals if rival in shown]
+    if rivals:
         details.append(f"against {' '.join(rivals)}")
     if point.later:
         details.append("may be outdated by " + " ".join(f"[{later}]" for later in point.later))
@@ -70,12 +70,12 @@ def _line(point: Point, shown: set[str], dossier: Dossier) -> str:
         details.append(f"{point.alike} more like it")
     if point.via:
         details.append(f"through {point.via}")
-    if dossier.bank and dossier.bank.links and point.bank.id != dossier.bank.id:
+    if findings.bank and findings.bank.links and point.bank.id != findings.bank.id:
         details.append(f"bank {point.bank.name}")
     return f"{' '.join(point.text.split())} ({'; '.join(details)}) [{point.id}]"
 
 
-def standing(point: Point) -> str:
+def date_and_proof(point: Point) -> str:
     """When it was said or held, and on how much proof."""
     belief = point.belief
     if belief and belief.held_until:
@@ -84,34 +84,34 @@ def standing(point: Point) -> str:
     return f"{day(point.said_at)}, {proof}" if proof else day(point.said_at)
 
 
-def _models(dossier: Dossier) -> list[str]:
+def _models(findings: Findings) -> list[str]:
     return [
         f"{model.name} keeps an answer to: {' '.join(model.question.split())}"
-        f"{' (stale)' * model.stale} [{public_id(dossier.bank, 'mm', model.id)}]"
-        for model in dossier.models
-        if dossier.bank
+        f"{' (stale)' * model.stale} [{public_id(findings.bank, 'mm', model.id)}]"
+        for model in findings.models
+        if findings.bank
     ]
 
 
-def _unknown(dossier: Dossier) -> list[str]:
-    lines = [f"It has no record of {facet} here." for facet in dossier.unanswered]
-    if missing := _missing(dossier):
+def _unknown(findings: Findings) -> list[str]:
+    lines = [f"It has no record of {facet} here." for facet in findings.unanswered]
+    missing = _missing(findings)
+    if missing:
         lines.append(f"Nothing that was found mentions {', '.join(missing)}.")
-    latest = max(dossier.points, key=lambda point: point.said_at)
+    latest = max(findings.points, key=lambda point: point.said_at)
     return [*lines, f"Nothing that was found is later than {day(latest.said_at)}."]
 
 
-def _missing(dossier: Dossier) -> Sequence[str]:
+def _missing(findings: Findings) -> Sequence[str]:
     """Under a facet, the subject is often a category ("outreach") that no memory would name."""
-    question = dossier.question
-    memories = [point.memory for point in dossier.points]
+    question = findings.question
+    memories = [point.memory for point in findings.points]
     said = [
-        *(point.text for point in dossier.points),
+        *(point.text for point in findings.points),
         *(f"{m.heading} {m.context} {m.text}" for m in memories),
     ]
     known = set(terms(" ".join(said)))
     missing = [word for word in question.words if not known.issuperset(terms(word))]
     names = [word for word in missing if not word.islower()]
-    return [f'"{word}"' for word in (names if question.facets or len(missing) > MOST_MISSING else missing)][
-        :8
-    ]
+    listed = names if question.facets or len(missing) > MOST_MISSING else missing
+    return [f'"{word}"' for word in listed[:8]]

@@ -5,8 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from keepwell.beliefs.later import LaterFinder, merged
-from keepwell.search.packing import shorten
+from keepwell.beliefs.later import LaterFinder, likeliest
 from keepwell.secrets.masking import masked_answer
 from keepwell.store import memories, observations
 from keepwell.store.database import Session
@@ -16,7 +15,7 @@ from keepwell.store.records import Bank, Memory, Observation
 from keepwell.text.conversation import speaker_prefix
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.terms import terms
-from keepwell.text.tokens import estimate_tokens
+from keepwell.text.tokens import estimate_tokens, shorten
 from keepwell.vocabulary import ResultType, Status
 
 HOLDS = "What holds now"
@@ -59,7 +58,7 @@ class Point:
         return self.belief.inferred if self.belief else self.memory.origin == "inferred"
 
 
-class Pointer:
+class PointReader:
     """Makes one bank's points, as a caller's filter shows them."""
 
     def __init__(self, db: Session, bank: Bank, only: Filter, asked: Collection[str], beliefs: bool) -> None:
@@ -72,9 +71,8 @@ class Pointer:
         self._shows_beliefs = beliefs
 
     async def resting_on(self, found: Sequence[Memory]) -> dict[int, list[Observation]]:
-        resting = await observations.resting_on(self.db, self.bank.id, [memory.id for memory in found])
-        seen = await self.view.seen([belief for each in resting.values() for belief, _ in each])
-        return {m.id: [seen[b.id] for b, _ in resting.get(m.id, []) if b.id in seen] for m in found}
+        resting = await self.view.resting_on([memory.id for memory in found])
+        return {memory.id: [belief for belief, _ in resting.get(memory.id, [])] for memory in found}
 
     async def of_memory(
         self, memory: Memory, beliefs: Sequence[Observation], wording: re.Pattern[str] | None = None
@@ -117,7 +115,8 @@ class Pointer:
 
     async def _with_later(self, point: Point, beliefs: Sequence[Observation]) -> list[Point]:
         """What may outdate a point comes before it, so that no cut leaves the point without."""
-        later = merged((await self._later.about(self.bank, beliefs)).values())
+        found = await self._later.about(self.bank, beliefs)
+        later = likeliest(each for own in found.values() for each in own)
         texts = {
             each.memory: shorten(masked_answer(self.bank, each.text), 2 * LONGEST_POINT) for each in later
         }

@@ -10,18 +10,17 @@ from datetime import UTC, datetime, timedelta
 from keepwell.llm.tasks import BankLlm
 from keepwell.models.language_model import LlmFailed
 from keepwell.reflection import directives
-from keepwell.reflection.gather import Dossier, Inquiry, gather
+from keepwell.reflection.gather import Findings, Inquiry, gather
 from keepwell.reflection.outline import Draft, outline
 from keepwell.reflection.points import Point, sources_of, still_stored
 from keepwell.reflection.thinking import think
 from keepwell.search.find import Search
-from keepwell.search.packing import shorten
 from keepwell.services import Services
 from keepwell.store import banks, mental_models
 from keepwell.store.directives import Directive
 from keepwell.store.mental_models import MentalModel, Mode
 from keepwell.store.records import Bank
-from keepwell.text.tokens import estimate_tokens
+from keepwell.text.tokens import estimate_tokens, shorten
 
 # A model that has had this many versions within the window is kept current without the LLM.
 LLM_REWRITES = 4
@@ -50,36 +49,38 @@ async def _refresh(services: Services, bank: Bank, model: MentalModel, forced: b
     started = datetime.now(UTC)
     # It is stored in this bank, for all who may read this bank, so it takes nothing from a linked one.
     inquiry = Inquiry(Search(query=model.question, tags=model.tags, tags_match="all"), linked=False)
-    dossier = await gather(services, bank.name, inquiry)
+    findings = await gather(services, bank.name, inquiry)
     async with services.database.read() as db:
         applied = await directives.applying(db, bank, model.tags) if services.llm else []
-        fingerprint = _fingerprint(model, dossier, bank.mission if services.llm else "", applied)
+        fingerprint = _fingerprint(model, findings, bank.mission if services.llm else "", applied)
         if fingerprint == model.fingerprint and not forced:
             return await mental_models.mark_checked(db, bank.id, model.id, started)
         versions = await mental_models.versions(db, bank.id, model.id)
     recent = sum(v.mode == "llm" and started - v.created_at < LLM_WINDOW for v in versions)
     llm = BankLlm(services, bank, applied) if services.llm and (forced or recent < LLM_REWRITES) else None
-    written = await _write(services, llm, inquiry, dossier, model.max_tokens)
+    written = await _write(services, llm, inquiry, findings, model.max_tokens)
     return await _store(services, bank, model, written, fingerprint, started)
 
 
-def _fingerprint(model: MentalModel, dossier: Dossier, mission: str, applied: list[Directive]) -> str:
+def _fingerprint(model: MentalModel, findings: Findings, mission: str, applied: list[Directive]) -> str:
     """Leaves out the points' order, which shifts with every write to the bank."""
-    points = sorted((p.id, p.text, p.status, p.belief.proof_count if p.belief else 0) for p in dossier.points)
+    points = sorted(
+        (p.id, p.text, p.status, p.belief.proof_count if p.belief else 0) for p in findings.points
+    )
     guidance = mission, [directive.content for directive in applied]
     return hashlib.sha256(repr((model.question, model.max_tokens, guidance, points)).encode()).hexdigest()
 
 
 async def _write(
-    services: Services, llm: BankLlm | None, inquiry: Inquiry, dossier: Dossier, max_tokens: int
+    services: Services, llm: BankLlm | None, inquiry: Inquiry, findings: Findings, max_tokens: int
 ) -> _Written:
-    if llm and dossier.points:
+    if llm and findings.points:
         with suppress(LlmFailed):  # the version's mode says so, and the bank's stats say why
             deadline = time.monotonic() + services.settings.llm_timeout
-            thought = await think(services, llm, inquiry, dossier, max_tokens, deadline)
+            thought = await think(services, llm, inquiry, findings, max_tokens, deadline)
             return _Written(_fitted(thought.draft, len(thought.statements), max_tokens), "llm", thought.shown)
-    text = _fitted(lambda length: outline(dossier, length, frame=False), len(dossier.points), max_tokens)
-    return _Written(text, "extractive", dossier.points)
+    text = _fitted(lambda length: outline(findings, length, frame=False), len(findings.points), max_tokens)
+    return _Written(text, "extractive", findings.points)
 
 
 def _fitted(write: Callable[[int], Draft], length: int, max_tokens: int) -> str:

@@ -10,12 +10,12 @@ from keepwell.answers import day
 from keepwell.llm.grounding import invents_name
 from keepwell.llm.tasks import TEXT, BankLlm, Task, list_schema, masked, record_schema
 from keepwell.models.language_model import LlmFailed
-from keepwell.reflection.gather import Dossier, Inquiry, distinct, gather
-from keepwell.reflection.outline import NOTHING, UNKNOWN, Draft, standing
+from keepwell.reflection.gather import Findings, Inquiry, distinct, gather
+from keepwell.reflection.outline import NOTHING, UNKNOWN, Draft, date_and_proof
 from keepwell.reflection.points import Point
-from keepwell.search.packing import shorten
 from keepwell.services import Services
 from keepwell.store.ids import ID
+from keepwell.text.tokens import shorten
 from keepwell.vocabulary import Budget
 
 ROUNDS: dict[Budget, int] = {"low": 2, "mid": 3, "high": 4}  # calls, of which the last must answer
@@ -78,13 +78,13 @@ async def think(
     services: Services,
     llm: BankLlm,
     inquiry: Inquiry,
-    dossier: Dossier,
+    findings: Findings,
     max_tokens: int,
     deadline: float,
 ) -> Thought:
     """`deadline` is on the monotonic clock. Raises LlmFailed if no statement is borne out."""
-    assert dossier.bank is not None
-    points, searches = dossier.points[:MOST_POINTS], list[Searched]()
+    assert findings.bank is not None
+    points, searches = findings.points[:MOST_POINTS], list[Searched]()
     tokens = min(max(max_tokens, REPLY_TOKENS.start), REPLY_TOKENS[-1])
     for left in reversed(range(ROUNDS[inquiry.search.budget])):
         task = (
@@ -96,7 +96,7 @@ async def think(
             if left
             else Task(_INSTRUCTIONS, record_schema(**_ANSWER), tokens)
         )
-        data = _data(inquiry, dossier, points) | {"searched": [each.query for each in searches]}
+        data = _data(inquiry, findings, points) | {"searched": [each.query for each in searches]}
         reply = await llm.ask(task, data, _seconds_until(deadline))
         queries = [query[:LONGEST_SEARCH] for query in reply.get("search", []) if query.strip()]
         if not queries:
@@ -105,7 +105,7 @@ async def think(
             started = time.monotonic()
             search = inquiry.search.model_copy(update={"query": query, "budget": "low"})
             more = await gather(
-                services, dossier.bank.name, replace(inquiry, search=search, without_models=None)
+                services, findings.bank.name, replace(inquiry, search=search, without_models=None)
             )
             points = distinct([*points, *more.points])[:MOST_POINTS]
             searches.append(Searched(query, round(1000 * (time.monotonic() - started))))
@@ -125,13 +125,14 @@ async def structure(
 
 
 def _seconds_until(deadline: float) -> float:
-    if (seconds := deadline - time.monotonic()) <= 0:
+    seconds = deadline - time.monotonic()
+    if seconds <= 0:
         raise LlmFailed("The LLM ran out of time. Use a quicker model or a lower budget.")
     return seconds
 
 
 def _shown(point: Point) -> dict[str, Any]:
-    shown = {"id": point.id, "text": masked(point.bank, point.text), "said": standing(point)}
+    shown = {"id": point.id, "text": masked(point.bank, point.text), "said": date_and_proof(point)}
     if point.status != "active":
         shown["status"] = point.status
     if point.later:
@@ -139,7 +140,7 @@ def _shown(point: Point) -> dict[str, Any]:
     return shown
 
 
-def _data(inquiry: Inquiry, dossier: Dossier, points: list[Point]) -> dict[str, Any]:
+def _data(inquiry: Inquiry, findings: Findings, points: list[Point]) -> dict[str, Any]:
     data: dict[str, Any] = {
         "question": inquiry.search.query,
         "today": day(inquiry.search.query_timestamp or datetime.now(UTC)),
@@ -147,8 +148,8 @@ def _data(inquiry: Inquiry, dossier: Dossier, points: list[Point]) -> dict[str, 
     }
     if inquiry.context:
         data["why_it_is_asked"] = inquiry.context
-    if dossier.models:
-        current = (model for model in dossier.models if not model.stale)
+    if findings.models:
+        current = (model for model in findings.models if not model.stale)
         data["earlier_summaries"] = [shorten(model.text or "", MODEL_TOKENS) for model in current]
     return data
 

@@ -1,39 +1,36 @@
-"""Searching one bank: the lanes, their fusion, reranking, and the beliefs behind what was found."""
+"""Searching a bank from query to results: the lanes, the ranking, reranking, and the choice of results."""
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import Field
 
 from keepwell.answers import sentences
 from keepwell.arguments import Arguments, QueryText, Tags, Timestamp
 from keepwell.beliefs.later import LaterFinder
-from keepwell.beliefs.view import View
 from keepwell.exceptions import Unavailable
 from keepwell.lookup import empty_hint, linked_banks
-from keepwell.search import fusion, rerank
-from keepwell.search.explain import Explainer, contributions
-from keepwell.search.fusion import Ranked
-from keepwell.search.hits import Folder, Hit, Match
-from keepwell.search.lanes import EFFORTS, Gathered, Stopwatch, gather
-from keepwell.search.query import Query, read_query
-from keepwell.search.signals import Signals, measure
+from keepwell.search import explain
+from keepwell.search.lanes import EFFORTS, Stopwatch, gather
+from keepwell.search.query import read_query
+from keepwell.search.ranking import Ranking, rank
+from keepwell.search.reranking import Passages, read_passages, rerank
+from keepwell.search.results import Found, Result
+from keepwell.search.selection import select
+from keepwell.search.signals import measure
 from keepwell.services import Services
-from keepwell.store import banks, memories, observations
+from keepwell.store import banks
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
-from keepwell.store.ids import public_id
-from keepwell.store.records import Bank, neighbour
-from keepwell.text.plurals import count
+from keepwell.store.records import Bank
 from keepwell.vocabulary import Budget, Kind, Lane, MemoryType, ResultType, TagsMatch, Vector
 
 ALL_LANES: tuple[Lane, ...] = get_args(Lane)
 ALL_TYPES: tuple[ResultType, ...] = get_args(ResultType)
-SPARE = 4  # read beyond what is wanted, since proof and age reorder near ties
 
 
 class Search(Arguments):
@@ -63,16 +60,6 @@ class Search(Arguments):
         )
 
 
-@dataclass(frozen=True)
-class Found:
-    bank: Bank | None
-    hits: list[Hit] = field(default_factory=list)
-    more: bool = False
-    note: str | None = None
-    trace: dict[str, Any] | None = None
-    searched: list[Bank] = field(default_factory=list)  # the banks that had anything in them
-
-
 async def find(
     services: Services,
     name: str,
@@ -84,149 +71,105 @@ async def find(
     linked: bool = True,
 ) -> Found:
     """Search a bank and, unless `linked` is false, those that it is linked to."""
-    query = read_query(search.query, search.query_timestamp or search.as_of or datetime.now(UTC))
-    run = _Run(services, search, query, wanted, lanes)
+    run = _Run(services, search, wanted, lanes, trace)
     async with services.database.read() as db:
         bank = await banks.find(db, name)
-        readable = [bank, *(await linked_banks(services, db, bank) if linked else [])] if bank else []
+        readable = [bank] if bank else []
+        if bank and linked:
+            readable += await linked_banks(services, db, bank)
         filled = [each for each in readable if each.memory_count or search.as_of]
-        if not filled:
+        if bank is None or not filled:
             await banks.note_missed_read(db, name)
-            return Found(bank, note=await empty_hint(services, db, name, bank))
-        later = LaterFinder(db, filled, search.filter())
-        hits = [hit for each in filled for hit in await run.search(db, each, later, trace)]
-    hits = _distinct(sorted(hits, key=lambda hit: -hit.odds))
-    details = {"milliseconds": run.timed.rounded(), "candidates": run.candidates} if trace else None
-    return Found(
-        bank, hits[:wanted], len(hits) > wanted, " ".join(dict.fromkeys(run.notes)) or None, details, filled
-    )
-
-
-def _distinct(hits: list[Hit]) -> list[Hit]:
-    """A memory may have been found in its own bank, and brought in beside a linked bank's belief too."""
-    places: dict[tuple[int, int, str], Hit] = {}
-    for hit in hits:
-        places.setdefault((hit.bank.id, hit.memory.id, hit.text), hit)
-    return list(places.values())
+            return Found(bank, warning=await empty_hint(services, db, name, bank))
+        rankings = [await run.rank(db, each) for each in filled]
+        if search.budget != "high":
+            return await run.select(db, bank, rankings)
+        passages = [await read_passages(db, ranking) for ranking in rankings]
+    # Reranking is slow, so the connection goes back to the pool meanwhile.
+    rankings = [await run.rerank(*pair) for pair in zip(rankings, passages, strict=True)]
+    async with services.database.read() as db:
+        return await run.select(db, bank, rankings)
 
 
 class _Run:
-    """One query, embedded once for however many banks."""
+    """The steps of one search. The query is embedded once, however many banks are searched."""
 
     def __init__(
-        self, services: Services, search: Search, query: Query, wanted: int, lanes: Collection[Lane]
+        self, services: Services, search: Search, wanted: int, lanes: Collection[Lane], trace: bool
     ) -> None:
         self._services = services
         self._search = search
-        self._query = query
+        self._query = read_query(search.query, search.query_timestamp or search.as_of or datetime.now(UTC))
+        self._only = search.filter()
         self._wanted = wanted
         self._lanes = lanes
+        self._traces = trace
         self._embed = cache(lambda text: asyncio.ensure_future(self._embedding(text)))
-        self.timed = Stopwatch()
-        self.notes: list[str] = []
-        self.candidates: list[dict[str, Any]] = []
+        self._timed = Stopwatch()
+        self._warnings: list[str] = []
 
-    async def search(self, db: Session, bank: Bank, later: LaterFinder, trace: bool) -> list[Hit]:
-        query, only, timed = self._query, self._search.filter(), self.timed
+    async def rank(self, db: Session, bank: Bank) -> Ranking:
         effort = EFFORTS[self._search.budget].for_results(self._wanted)
-        gathered = await gather(
-            db, bank, query, self._embed, only=only, lanes=self._lanes, effort=effort, timed=timed
+        candidates = await gather(
+            db,
+            bank,
+            self._query,
+            self._embed,
+            only=self._only,
+            lanes=self._lanes,
+            effort=effort,
+            timed=self._timed,
         )
-        with timed("fusion"):
-            signals = measure(query, gathered, temporal="temporal" in self._lanes)
-            ranked = fusion.rank(query, gathered, signals, bank.memory_count)
-        if self._search.budget == "high":
-            with timed("rerank"):
-                ranked = await self._rerank(db, bank, ranked)
-        if trace:
-            self.candidates += _traced(bank, signals, ranked)
-        with timed("beliefs"):
-            view, explainer = later.views[bank.id], Explainer(query, gathered, signals)
-            folder = Folder(db, bank, query, self._search.types or ALL_TYPES, only, later)
-            read = 0
-            while read < len(ranked) and len(folder.hits) <= self._wanted:
-                page = ranked[read : read + max(self._wanted + SPARE, read)]
-                read += len(page)
-                for match in await _matches(db, bank, page, gathered, signals, explainer, view):
-                    folder.add(match)
-            return await folder.finish(self._wanted)
+        with self._timed("fusion"):
+            signals = measure(self._query, candidates, temporal="temporal" in self._lanes)
+            return rank(bank, self._query, candidates, signals)
+
+    async def rerank(self, ranking: Ranking, passages: Passages) -> Ranking:
+        with self._timed("rerank"):
+            try:
+                return await rerank(self._services.reranker, ranking, passages)
+            except Unavailable as error:
+                self._warnings.append(f"Not reranked. {error}")
+                return ranking
+
+    async def select(self, db: Session, bank: Bank, rankings: list[Ranking]) -> Found:
+        searched = [ranking.bank for ranking in rankings]
+        later = LaterFinder(db, searched, self._only)
+        types = self._search.types or ALL_TYPES
+        results: list[Result] = []
+        with self._timed("beliefs"):
+            for ranking in rankings:
+                results += await select(db, ranking, self._wanted, types, self._only, later)
+        if bank.links:
+            results = [replace(result, names_bank=True) for result in _merged(results)]
+        trace = None
+        if self._traces:
+            candidates = [candidate for ranking in rankings for candidate in explain.trace(ranking)]
+            trace = {"milliseconds": self._timed.rounded(), "candidates": candidates}
+        return Found(
+            bank,
+            results[: self._wanted],
+            more=len(results) > self._wanted,
+            warning=sentences(*dict.fromkeys(self._warnings)),
+            searched=searched,
+            filtered=self._only.narrows,
+            trace=trace,
+        )
 
     async def _embedding(self, text: str) -> Vector | None:
-        try:
-            return (await self._services.embedder.embed([text]))[0] if "semantic" in self._lanes else None
-        except Unavailable as error:
-            self.notes.append(f"Searched without the semantic lane. {error}")
+        if "semantic" not in self._lanes:
             return None
-
-    async def _rerank(self, db: Session, bank: Bank, ranked: list[Ranked]) -> list[Ranked]:
-        found = await memories.get(db, bank.id, [entry.memory for entry in ranked[: rerank.COUNT]])
-        earlier = await memories.get(
-            db, bank.id, [neighbour(memory.id, -1) for memory in found if memory.speaker]
-        )
-        before = {neighbour(memory.id, 1): memory.text for memory in earlier}
-        texts = {m.id: rerank.readings(m.with_heading, before.get(m.id)) for m in found}
         try:
-            return await rerank.blend(self._services.reranker, self._query.text, ranked, texts)
+            vector: Vector = (await self._services.embedder.embed([text]))[0]
         except Unavailable as error:
-            self.notes.append(f"Not reranked. {error}")
-            return ranked
+            self._warnings.append(f"Searched without the semantic lane. {error}")
+            return None
+        return vector
 
 
-async def _matches(
-    db: Session,
-    bank: Bank,
-    page: list[Ranked],
-    gathered: Gathered,
-    signals: Signals,
-    explainer: Explainer,
-    view: View,
-) -> list[Match]:
-    ranked = {entry.memory: entry for entry in page}
-    resting = await observations.resting_on(db, bank.id, list(ranked), gathered.embedding)
-    seen = await view.seen([belief for found in resting.values() for belief, _ in found])
-    matches = []
-    for memory in await memories.get(db, bank.id, list(ranked)):
-        entry = ranked[memory.id]
-        matches.append(
-            Match(
-                memory=memory,
-                odds=entry.odds,
-                why=explainer.why(entry),
-                cosine=float(signals.values["cosine"][entry.place]),
-                exact=bool(
-                    signals.values["identifier"][entry.place]
-                    or signals.values["coverage"][entry.place] > 0.99
-                ),
-                by_context=not signals.values["keyword"][entry.place]
-                and signals.values["cosine"][entry.place] < fusion.RELATED,
-                beliefs=[(seen[b.id], cosine) for b, cosine in resting.get(memory.id, []) if b.id in seen],
-            )
-        )
-    return matches
-
-
-def _traced(bank: Bank, signals: Signals, ranked: list[Ranked]) -> list[dict[str, Any]]:
-    """Every candidate, the relevant ones first."""
-    kept = {entry.place: entry for entry in ranked}
-    reranked = {entry.place: {"rerank": entry.rerank} for entry in ranked if entry.rerank is not None}
-    return [
-        {
-            "id": public_id(bank, "mem", int(signals.ids[place])),
-            "relevant": place in kept,
-            "lanes": contributions(signals, place) | reranked.get(place, {}),
-            "signals": {name: round(float(v[place]), 4) for name, v in signals.values.items() if v[place]},
-        }
-        for place in [*kept, *(place for place in range(len(signals.ids)) if place not in kept)]
-    ]
-
-
-MORE = "More matched: raise limit or max_tokens."
-
-
-def note_on(found: Found, search: Search, more: bool) -> str | None:
-    if found.hits or not found.searched:
-        return sentences(found.note, MORE if more else None)
-    filtered = " that pass the filter" if search.filter().narrows else ""
-    among = count(sum(bank.memory_count for bank in found.searched), "memory")
-    names = ", ".join(f"'{bank.name}'" for bank in found.searched)
-    return sentences(found.note, f"No relevant memories{filtered} among {among} in {names}.")
+def _merged(results: list[Result]) -> list[Result]:
+    """Several banks' results, best first. A memory may be found in its own bank and beside another's belief."""
+    distinct: dict[tuple[int, int, str], Result] = {}
+    for result in sorted(results, key=lambda result: -result.odds):
+        distinct.setdefault((result.bank.id, result.memory.id, result.unmasked_text), result)
+    return list(distinct.values())

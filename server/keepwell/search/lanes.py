@@ -43,7 +43,7 @@ EFFORTS: dict[Budget, Effort] = {
 
 
 @dataclass(frozen=True)
-class Gathered:
+class Candidates:
     profiles: NDArray[Any]  # of candidates.PROFILE, by id
     keywords: Keywords
     named: list[Entity]
@@ -76,7 +76,7 @@ async def gather(
     lanes: Collection[Lane],
     effort: Effort,
     timed: Stopwatch,
-) -> Gathered:
+) -> Candidates:
     with timed("graph"):
         aliases = await entities.by_alias(db, bank.id, query.keys if "graph" in lanes else ())
         named = list({entity.id: entity for found in aliases.values() for entity in found}.values())
@@ -107,7 +107,7 @@ async def gather(
         ids = np.unique(np.concatenate([by_keyword, by_meaning, by_time, by_graph, _neighbours(best)]))
         names = [name for key, found in aliases.items() for name in (key, *(e.name.lower() for e in found))]
         profiles = await candidates.profiles(db, bank.id, ids.tolist(), vector, names, only)
-    return Gathered(profiles, keywords, named, ubiquitous, steps, vector)
+    return Candidates(profiles, keywords, named, ubiquitous, steps, vector)
 
 
 def _without(names: list[str], text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.search.keyword import Ids, Scores
-from keepwell.search.lanes import Gathered
+from keepwell.search.lanes import Candidates
 from keepwell.search.query import Query
 from keepwell.store.candidates import Step
 from keepwell.store.records import Trait, neighbour, position_of
@@ -30,7 +30,7 @@ class Signals:
     via: dict[int, Step]  # the step by which the graph reached a memory
 
 
-def measure(query: Query, found: Gathered, temporal: bool) -> Signals:
+def measure(query: Query, found: Candidates, temporal: bool) -> Signals:
     profiles, keywords = found.profiles, found.keywords
     ids = profiles["memory"]
     matched = keywords.by_term(ids)
@@ -92,7 +92,7 @@ def _speaker(profiles: NDArray[Any]) -> dict[str, Scores]:
     }
 
 
-def _subject(found: Gathered, matched: Scores) -> Scores:
+def _subject(found: Candidates, matched: Scores) -> Scores:
     """Whether it has the first of the names that the vector knows nothing of, and BM25 thinks little of."""
     wanted = terms(found.ubiquitous[0]) if found.ubiquitous else []
     rows = [row for row, term in enumerate(found.keywords.terms) if term in wanted]
@@ -125,7 +125,7 @@ def _identifiers(query: Query, known: list[str], matched: Scores) -> dict[str, S
 
 
 def _graph(
-    found: Gathered, ids: Ids, matched: Scores, strength: Scores
+    found: Candidates, ids: Ids, matched: Scores, strength: Scores
 ) -> tuple[dict[str, Scores], dict[int, Step]]:
     """A hop is worth its seed's strength, shared among the entity's mentions. It counts again as a
     `bridge` in so far as the memory reached has the query's words that the seed lacks. An entity that the
@@ -152,7 +152,7 @@ def _graph(
     return {"alias": entity * (matched.sum(axis=0) == 0), "hop": hop, "bridge": bridge}, via
 
 
-def _temporal(query: Query, found: Gathered) -> dict[str, Scores]:
+def _temporal(query: Query, found: Candidates) -> dict[str, Scores]:
     profiles = found.profiles
     values = {"dated": _has(profiles, Trait.MENTIONS_TIME) * float(query.asks_when)}
     if query.period is None:

@@ -1,5 +1,6 @@
 """Which memories a caller asked for, as a SQL condition on the alias `m`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -53,3 +54,14 @@ class Filter:
 
 
 EVERYTHING = Filter()
+
+
+def passes(tags: Collection[str], wanted: Collection[str], match: TagsMatch) -> bool:
+    """The tag filter for mental models and directives, of which a bank has few enough to filter in Python."""
+    if not wanted:
+        return True
+    if not tags:
+        return match in ("any", "all")
+    if match == "exact":
+        return set(tags) == set(wanted)
+    return (any if match.startswith("any") else all)(tag in tags for tag in wanted)

@@ -6,6 +6,12 @@ A character beyond ASCII costs one less than its UTF-8 bytes: é is 1, 字 is 2 
 """
 
 import re
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+ELLIPSIS = "…"
 
 # With these run lengths the median estimate is 1.1 to 1.2 times GPT-2's count on English, JSON and Python.
 _TOKEN = re.compile(r' ?(?:[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|[0-9]{1,2}|"?[,:]"?|[!-~])|[\s\S]')
@@ -26,6 +32,24 @@ def truncate(text: str, tokens: int) -> str:
         if tokens < 0:
             return text[: _word_boundary(text, token.start())].rstrip()
     return text
+
+
+def shorten(text: str, tokens: int) -> str:
+    """The text if it fits, and otherwise its start, marked as cut."""
+    if estimate_tokens(text) <= tokens:
+        return text
+    return truncate(text, max(tokens - estimate_tokens(ELLIPSIS), 0)).rstrip() + ELLIPSIS
+
+
+def pack(items: Iterable[T], tokens: int, cost: Callable[[T], int]) -> list[T]:
+    """The longest run of leading items that fits. Order is rank, so a later item never jumps the queue."""
+    packed = []
+    for item in items:
+        tokens -= cost(item)
+        if tokens < 0:
+            break
+        packed.append(item)
+    return packed
 
 
 def _wide_surcharge(text: str) -> int:

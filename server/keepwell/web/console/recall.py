@@ -1,6 +1,6 @@
 """Recall, with what each lane gave to each result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time
 from typing import Any, get_args
 
@@ -8,11 +8,11 @@ from starlette.responses import Response
 
 from keepwell.arguments import Arguments, QueryText, Tags
 from keepwell.operations.links import home_of
-from keepwell.operations.recall import Result, result_of
 from keepwell.operations.records import MemoryRecord, ObservationRecord, memory_records, observation_record
-from keepwell.search.find import ALL_LANES, Found, Search, find, note_on
+from keepwell.search.find import ALL_LANES, Search, find
+from keepwell.search.results import Found, Result
 from keepwell.store import memories, overview
-from keepwell.store.ids import number_of, public_id
+from keepwell.store.ids import number_of
 from keepwell.vocabulary import Budget, Kind, Lane
 from keepwell.web.console.addresses import record_url
 from keepwell.web.console.charts import Share, lane_shares
@@ -76,7 +76,7 @@ async def recall_page(visit: Visit) -> Response:
         **form,
         found=found,
         rows=_rows(found, candidates),
-        note=note_on(found, search, more=False),
+        note=replace(found, more=False).note,
         candidates=len(candidates),
         near_misses=await _near_misses(visit, candidates),
     )
@@ -85,17 +85,17 @@ async def recall_page(visit: Visit) -> Response:
 def _rows(found: Found, candidates: list[dict[str, Any]]) -> list[Row]:
     traced = {candidate["id"]: candidate["lanes"] for candidate in candidates}
     # A successor or a rival is shown beside a match, whether or not a lane found it.
-    given = [traced.get(public_id(hit.bank, "mem", hit.memory.id), {}) for hit in found.hits]
+    given = [traced.get(result.memory_id, {}) for result in found.results]
     scale = max([1.0, *(sum(max(value, 0) for value in lanes.values()) for lanes in given)])
     return [
         Row(
-            hit.bank.name,
-            result_of(hit, found),
-            hit.belief.last_said_at if hit.belief and hit.as_belief else hit.memory.said_at,
-            observation_record(hit.bank, hit.belief) if hit.belief else None,
+            result.bank.name,
+            result,
+            result.said_at,
+            observation_record(result.bank, result.belief) if result.belief else None,
             lane_shares(lanes, scale),
         )
-        for hit, lanes in zip(found.hits, given, strict=True)
+        for result, lanes in zip(found.results, given, strict=True)
     ]
 
 

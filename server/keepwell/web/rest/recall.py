@@ -1,17 +1,19 @@
 """Recall, with what a caller may ask to have included."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from pydantic import Field, model_validator
 
 from keepwell.arguments import Arguments
 from keepwell.operations import recall
-from keepwell.operations.records import MemoryRecord
-from keepwell.operations.sources import Source, sources_of
-from keepwell.search.find import ALL_LANES, Search, find, note_on
-from keepwell.search.packing import pack
-from keepwell.text.tokens import estimate_tokens
+from keepwell.search.find import ALL_LANES, Search, find
+from keepwell.search.results import Result
+from keepwell.secrets.masking import masked_answer
+from keepwell.store.records import position_of
+from keepwell.text.tokens import estimate_tokens, pack
 from keepwell.vocabulary import Lane
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -36,11 +38,9 @@ class Include(Arguments):
     @model_validator(mode="before")
     @classmethod
     def _empty_is_on(cls, raw: Any) -> Any:
-        return (
-            {name: Allowance().model_dump() if v == {} else v for name, v in raw.items()}
-            if isinstance(raw, dict)
-            else raw
-        )
+        if not isinstance(raw, dict):
+            return raw
+        return {name: Allowance().model_dump() if value == {} else value for name, value in raw.items()}
 
 
 class MinScores(Arguments):
@@ -63,82 +63,87 @@ async def recall_memories(call: Call, body: RecallBody) -> Any:
     """Search a bank."""
     wanted = min(body.limit or body.max_tokens // SHORT_MEMORY_TOKENS + 1, recall.MAX_RESULTS)
     found = await find(call.services, call.bank, body, wanted, body.lanes or ALL_LANES, body.trace)
-    results = [recall.result_of(hit, found) for hit in found.hits]
-    good = [result for result in results if result.score >= body.min_scores.final]
-    shown = pack(good, body.max_tokens, lambda result: estimate_tokens(result.text))
-    sources = await sources_of(
+    found = found.scoring(body.min_scores.final).within(body.max_tokens, _text_tokens)
+    include = body.include
+    results = await recall.with_sources(
         call.services,
-        found.hits[: len(shown)],
-        with_entities=body.include.entities is not None,
-        evidence_within=body.filter() if body.include.source_facts else None,
+        found.results,
+        with_entities=include.entities is not None,
+        evidence_within=body.filter() if include.source_facts else None,
     )
-    more = len(shown) < len(good) or (found.more and len(good) == len(results))
-    answer = {
-        "results": [_result(*pair, body.include) for pair in zip(shown, sources, strict=True)],
-        "note": note_on(found, body, more),
-        "trace": found.trace,
-        **_entities(sources, body.include.entities),
-        **_chunks(sources, body.include.chunks),
-        **_source_facts(sources, body.include.source_facts),
-    }
-    return {name: value for name, value in answer.items() if value is not None}
-
-
-def _result(result: recall.Result, source: Source, include: Include) -> dict[str, Any]:
-    shown = _provenance(source.memory) | result.compact() | {"scores": {"final": result.score}}
+    answer: dict[str, Any] = {"results": [_result(result, include) for result in results]}
+    if found.note:
+        answer["note"] = found.note
+    if found.trace:
+        answer["trace"] = found.trace
     if include.entities:
-        shown["entities"] = list(source.entities)
+        answer["entities"] = _entities(results, include.entities)
     if include.chunks:
-        shown["chunk_id"] = source.memory.id
-    if source.evidence:
-        shown["source_fact_ids"] = [memory.id for memory in source.evidence]
+        answer["chunks"] = _chunks(results, include.chunks)
+    if include.source_facts:
+        answer |= _source_facts(results, include.source_facts)
+    return answer
+
+
+def _text_tokens(result: Result) -> int:
+    return estimate_tokens(result.text)
+
+
+def _result(result: Result, include: Include) -> dict[str, Any]:
+    shown = result.compact() | _provenance(result) | {"scores": {"final": result.score}}
+    if include.entities:
+        shown["entities"] = list(result.entity_ids)
+    if include.chunks:
+        shown["chunk_id"] = result.memory_id
+    if result.evidence:
+        shown["source_fact_ids"] = [each.id for each in result.evidence]
     return shown
 
 
-def _provenance(memory: MemoryRecord) -> dict[str, Any]:
+def _provenance(result: Result) -> dict[str, Any]:
+    bank, memory = result.bank, result.memory
+    context, document_id, tags, metadata = masked_answer(
+        bank, list[Any]([memory.context, result.document_id, memory.tags, memory.metadata])
+    )
     return {
-        "id": memory.id,
-        "text": memory.text,
-        "type": memory.type,
-        "memory_id": memory.id,
+        "id": result.id,
+        "text": result.text,
+        "type": result.type,
+        "memory_id": result.memory_id,
         "kind": memory.kind,
-        "context": memory.context,
-        "mentioned_at": memory.date,
-        "occurred_start": memory.occurred_start,
-        "occurred_end": memory.occurred_end,
-        "document_id": memory.document_id,
-        "metadata": {key: v if isinstance(v, str) else json.dumps(v) for key, v in memory.metadata.items()},
-        "tags": memory.tags,
+        "context": context,
+        "mentioned_at": memory.said_at,
+        "occurred_start": memory.about_start,
+        "occurred_end": memory.about_end,
+        "document_id": document_id,
+        "metadata": {key: v if isinstance(v, str) else json.dumps(v) for key, v in metadata.items()},
+        "tags": tags,
     }
 
 
-def _entities(sources: list[Source], allowance: Allowance | None) -> dict[str, Any]:
-    if allowance is None:
-        return {}
-    ids = {name: id_ for source in sources for name, id_ in source.entities.items()}
+def _entities(results: list[Result], allowance: Allowance) -> dict[str, Any]:
+    ids = {name: id_ for result in results for name, id_ in result.entity_ids.items()}
     names = ids if allowance.max_tokens < 0 else pack(ids, allowance.max_tokens, estimate_tokens)
-    return {"entities": {n: {"entity_id": ids[n], "canonical_name": n, "observations": []} for n in names}}
+    return {name: {"entity_id": ids[name], "canonical_name": name, "observations": []} for name in names}
 
 
-def _chunks(sources: list[Source], allowance: Allowance | None) -> dict[str, Any]:
-    if allowance is None:
-        return {}
-    positions = {source.memory.id: source.position for source in sources}
-    fitting = _fitting([source.memory for source in sources], allowance.max_tokens)
-    return {"chunks": {m.id: {"id": m.id, "text": m.text, "chunk_index": positions[m.id]} for m in fitting}}
+def _chunks(results: list[Result], allowance: Allowance) -> dict[str, Any]:
+    whole_memories = [replace(result, as_belief=False) for result in results]
+    return {
+        each.id: {"id": each.id, "text": each.text, "chunk_index": position_of(each.memory.id)}
+        for each in _fitting(whole_memories, allowance.max_tokens)
+    }
 
 
-def _source_facts(sources: list[Source], allowance: EvidenceAllowance | None) -> dict[str, Any]:
-    if allowance is None:
-        return {}
+def _source_facts(results: list[Result], allowance: EvidenceAllowance) -> dict[str, Any]:
     offered = [
-        m for source in sources for m in _fitting(source.evidence, allowance.max_tokens_per_observation)
+        each for result in results for each in _fitting(result.evidence, allowance.max_tokens_per_observation)
     ]
-    facts = {memory.id: _provenance(memory) for memory in _fitting(offered, allowance.max_tokens)}
-    cut = any(memory.id not in facts for source in sources for memory in source.evidence)
-    return {"source_facts": facts, "source_facts_truncated": cut}
+    facts = {each.id: _provenance(each) for each in _fitting(offered, allowance.max_tokens)}
+    is_cut = any(each.id not in facts for result in results for each in result.evidence)
+    return {"source_facts": facts, "source_facts_truncated": is_cut}
 
 
-def _fitting(memories: list[MemoryRecord], tokens: int) -> list[MemoryRecord]:
-    distinct = list({memory.id: memory for memory in memories}.values())
-    return distinct if tokens < 0 else pack(distinct, tokens, lambda memory: estimate_tokens(memory.text))
+def _fitting(results: Sequence[Result], tokens: int) -> list[Result]:
+    distinct = list({result.id: result for result in results}.values())
+    return distinct if tokens < 0 else pack(distinct, tokens, _text_tokens)

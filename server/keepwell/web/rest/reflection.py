@@ -11,9 +11,9 @@ from keepwell.reflection import directives, mental_models
 from keepwell.reflection.directives import DirectiveChange, NewDirective
 from keepwell.reflection.mental_models import ModelChange, NewModel, id_of
 from keepwell.reflection.points import Point
-from keepwell.reflection.tagged import passes
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.directives import Directive
+from keepwell.store.filters import passes
 from keepwell.store.ids import public_id
 from keepwell.store.mental_models import MentalModel
 from keepwell.store.records import Bank
@@ -52,14 +52,14 @@ def _fact(point: Point) -> dict[str, Any]:
 
 
 def _based_on(reflected: Reflected) -> dict[str, Any]:
-    facts, bank = list(map(_fact, reflected.draft.cited)), reflected.dossier.bank
+    facts, bank = list(map(_fact, reflected.draft.cited)), reflected.findings.bank
     if bank is None:
         return {"memories": facts, "mental_models": [], "directives": []}
     return {
         "memories": facts,
         "mental_models": [
             {"id": id_of(bank, model), "text": model.text, "context": model.question}
-            for model in reflected.dossier.models
+            for model in reflected.findings.models
         ],
         "directives": [
             {

@@ -6,11 +6,11 @@ from datetime import datetime
 from keepwell.store.records import Observation
 from keepwell.vocabulary import Kind
 
-# Days after which a belief that nobody has repeated is as likely stale as not. Judgement, not fitted.
+# Days after which a belief that nobody has repeated is as likely stale as not. They are set by judgement.
 HALF_LIVES: dict[Kind, int] = {"event": 180, "take": 180, "failure": 365, "fact": 730, "preference": 730}
 PASSING_HALF_LIFE = 21
 
-# In log-odds: enough to order hits that match about equally, too little to outweigh a better match.
+# These are in log-odds: enough to order results that match about equally, too little to outweigh a better match.
 PROOF_WORTH = 0.2  # for each doubling of the sources, up to MAX_PROOFS
 MAX_PROOFS = 8
 PIN_WORTH = 0.5

@@ -1,16 +1,17 @@
-"""Fusing the signals into one score, and deciding what is relevant at all."""
+"""Weighing the signals into one order, and deciding what is relevant at all."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.search import weights
-from keepwell.search.keyword import Scores
-from keepwell.search.lanes import Gathered
+from keepwell.search.keyword import Ids, Scores
+from keepwell.search.lanes import Candidates
 from keepwell.search.query import Query
 from keepwell.search.signals import Signals
+from keepwell.store.records import Bank
 
 # Ranking compares candidates with each other. Relevance is absolute: a memory's support is its cosine, plus
 # more the more of the query's words it has. A word or two in common is chance, hence the square.
@@ -22,45 +23,61 @@ SUBJECT_WORTH = 0.2  # about what a name that was left out of the query's vector
 # 87th percentile in banks of 8, 30 and 160 of the benchmark's notes; the ceiling spares large banks' answers.
 CHANCE_BASE, CHANCE_PER_LOG = 0.16, 0.035
 CHANCE_FLOOR, CHANCE_CEILING = 0.24, 0.35
-RELATED = 0.2  # enough for the other hits, once one has cleared that
+RELATED = 0.2  # enough for the other results, once one has cleared that
 MARGIN = 8.0  # in log-odds: what is thousands of times less likely than the best is left out
 SMALL_TALK = 3  # terms, the speaker's name among them
 STRONG_HOP = 0.25
-# Even a plain answer has odds of about one to ten in the fitting sets. This shows those as 0.5.
-SCORE_MIDDLE, SCORE_SPREAD = -2.5, 2.0
 
 
 @dataclass(frozen=True)
-class Ranked:
-    place: int  # in the signals' arrays
-    memory: int
-    odds: float  # log-odds that it answers the query
-    rerank: float | None = None  # the cross-encoder's part of the odds
+class Ranking:
+    """One bank's candidates for a query. A candidate's place is its index in each of the arrays."""
+
+    bank: Bank
+    query: Query
+    candidates: Candidates
+    signals: Signals
+    odds: Scores  # the log-odds that each candidate answers the query
+    order: NDArray[np.intp]  # the places of the relevant candidates, best first
+    reranked: dict[int, float] = field(default_factory=dict)  # the reranker's part of the odds, by place
+
+    @property
+    def ids(self) -> Ids:
+        return self.signals.ids
+
+    def cosine(self, place: int) -> float:
+        return float(self.signals.values["cosine"][place])
+
+    def is_exact(self, place: int) -> bool:
+        """It has an identifier that was asked for, or all of the query's words."""
+        values = self.signals.values
+        return bool(values["identifier"][place] or values["coverage"][place] > 0.99)
+
+    def is_only_context(self, place: int) -> bool:
+        """It was found only for being next to a match."""
+        return not self.signals.values["keyword"][place] and self.cosine(place) < RELATED
+
+    def shifted(self, shifts: dict[int, float]) -> "Ranking":
+        """The ranking with the reranker's part added to the odds of these places."""
+        odds = self.odds.copy()
+        odds[list(shifts)] += list(shifts.values())
+        order = self.order[np.argsort(-odds[self.order], kind="stable")]
+        return replace(self, odds=odds, order=order, reranked=shifts)
 
 
-def score(odds: float) -> float:
-    return 1 / (1 + math.exp((SCORE_MIDDLE - odds) / SCORE_SPREAD))
-
-
-def fuse(signals: Signals) -> Scores:
-    return sum(
-        (weights.WEIGHTS[name] * values for name, values in signals.values.items()), np.array(weights.BIAS)
-    )
-
-
-def rank(query: Query, found: Gathered, signals: Signals, memory_count: int) -> list[Ranked]:
-    """The relevant candidates, best first, and the later said of equals."""
-    odds = fuse(signals)
-    kept = _relevant(query, found, signals, memory_count)
-    if not kept.any():
-        return []
-    kept &= odds >= odds[kept].max() - MARGIN
+def rank(bank: Bank, query: Query, found: Candidates, signals: Signals) -> Ranking:
+    """Of candidates with equal odds, the later said comes first."""
+    odds = np.full(len(signals.ids), weights.BIAS)
+    for name, values in signals.values.items():
+        odds += weights.WEIGHTS[name] * values
+    kept = _relevant(query, found, signals, bank.memory_count)
+    if kept.any():
+        kept &= odds >= odds[kept].max() - MARGIN
     order = np.lexsort((-signals.ids, -found.profiles["said"], -odds))
-    order = order[kept[order]]
-    return list(map(Ranked, order.tolist(), signals.ids[order].tolist(), odds[order].tolist()))
+    return Ranking(bank, query, found, signals, odds, order[kept[order]])
 
 
-def _relevant(query: Query, found: Gathered, signals: Signals, memory_count: int) -> NDArray[np.bool_]:
+def _relevant(query: Query, found: Candidates, signals: Signals, memory_count: int) -> NDArray[np.bool_]:
     values, profiles = signals.values, found.profiles
     in_period = values.get("in_period", np.zeros(len(profiles)))
     if query.period and not query.terms:

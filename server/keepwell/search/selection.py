@@ -1,0 +1,255 @@
+"""Choosing the results from a ranking: a belief and its evidence take one place, and what holds comes first."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from keepwell.beliefs.later import Later, LaterFinder, likeliest, shown_beside
+from keepwell.search import fading
+from keepwell.search.explain import Explainer
+from keepwell.search.ranking import Ranking
+from keepwell.search.results import MOST_RIVALS, Result
+from keepwell.store import memories
+from keepwell.store.database import Session
+from keepwell.store.filters import Filter
+from keepwell.store.ids import ID
+from keepwell.store.records import Bank, Memory, Observation, neighbour
+from keepwell.vocabulary import ResultType
+
+SPARE = 4  # memories read beyond those wanted, since proof and age reorder near ties
+# A memory matched because of a claim when the claim alone is nearly as near the query as the whole.
+CLAIM_SLACK = 0.08
+# The query is about each claim that is this close to the nearest claim of its memory.
+FOCUS_SLACK = 0.1
+LEADS_FROM = 0.3  # the chance of a doubt from which its memory is put ahead
+REPEAT_WORDS = 4  # shorter texts ("Yes") mean something else each time they are said
+# These three are in log-odds.
+STALE_COST = 1.0
+PAST_WORTH = 1.5
+STEP = 0.01
+
+# The beliefs that rest on a memory, each with its cosine to the query, nearest first.
+Claims = list[tuple[Observation, float]]
+
+
+async def select(
+    db: Session,
+    ranking: Ranking,
+    wanted: int,
+    types: Collection[ResultType],
+    only: Filter,
+    later: LaterFinder,
+) -> list[Result]:
+    """One bank's results, best first. There are more than `wanted` if more matched."""
+    bank, view = ranking.bank, later.views[ranking.bank.id]
+    selection = _Selection(ranking, types, only)
+    read = 0
+    while read < len(ranking.order) and len(selection.results) <= wanted:
+        page = ranking.order[read : read + max(wanted + SPARE, read)]
+        read += len(page)
+        places = dict(zip(ranking.ids[page].tolist(), page.tolist(), strict=True))
+        claims = await view.resting_on(list(places), ranking.candidates.embedding)
+        for memory in await memories.get(db, bank.id, list(places)):
+            selection.add(memory, places[memory.id], claims.get(memory.id, []))
+    corrections = _Corrections(db, ranking, types, only, later, _ordered(selection.results))
+    return await corrections.apply(wanted)
+
+
+class _Selection:
+    """Takes memories in rank order, and leaves out those that only repeat a result."""
+
+    def __init__(self, ranking: Ranking, types: Collection[ResultType], only: Filter) -> None:
+        self._ranking = ranking
+        self._explainer = Explainer(ranking)
+        self._types = types
+        self._now = only.as_of or ranking.query.now
+        self._texts: set[str] = set()
+        self._shown_beliefs: set[int] = set()
+        self._repeats: set[int] = set()
+        self.results: list[Result] = []
+
+    def add(self, memory: Memory, place: int, claims: Claims) -> None:
+        nearest, nearest_cosine = claims[0] if claims else (None, 0)
+        if memory.type not in self._types:
+            for belief, cosine in claims:
+                if cosine >= nearest_cosine - 2 * CLAIM_SLACK and belief.id not in self._shown_beliefs:
+                    self._append(memory, place, claims, belief, as_belief=True, cost=nearest_cosine - cosine)
+            return
+        is_beside_repeat = not self._repeats.isdisjoint(neighbour(memory.id, steps) for steps in range(-2, 3))
+        if is_beside_repeat and self._ranking.is_only_context(place):
+            return
+        matched_by_claim = nearest is not None and nearest_cosine >= self._ranking.cosine(place) - CLAIM_SLACK
+        may_show_belief = matched_by_claim and "observation" in self._types
+        adds_nothing = all(belief.id in self._shown_beliefs for belief, _ in claims)
+        if self._is_repeat(memory, bool(claims)) or (may_show_belief and adds_nothing):
+            self._repeats.add(memory.id)
+            return
+        as_belief = may_show_belief and nearest is not None and _stands_for(nearest, memory)
+        self._append(
+            memory, place, claims, nearest if matched_by_claim or len(claims) == 1 else None, as_belief
+        )
+
+    def _is_repeat(self, memory: Memory, has_claims: bool) -> bool:
+        if memory.text in self._texts:
+            return has_claims or len(memory.text.split()) >= REPEAT_WORDS
+        # It may be an earlier answer that was retained with its ids.
+        has_ids = ID.search(memory.text) is not None
+        return has_ids and any(result.unmasked_text in memory.text for result in self.results)
+
+    def _append(
+        self,
+        memory: Memory,
+        place: int,
+        claims: Claims,
+        belief: Observation | None,
+        as_belief: bool,
+        cost: float = 0,
+    ) -> None:
+        ranking, query = self._ranking, self._ranking.query
+        others = () if as_belief else tuple(other for other, _ in claims if other is not belief)
+        if belief and belief.status == "retracted" and not others and not query.about_the_past:
+            return
+        odds, hint = float(ranking.odds[place]) - cost, None
+        if belief:
+            self._shown_beliefs.add(belief.id)
+            hint = fading.staleness_hint(belief, self._now)
+            odds += fading.promotion(belief)
+            if not (ranking.is_exact(place) or query.period or query.asks_when or query.about_the_past):
+                odds -= fading.demotion(belief, self._now)
+        if belief and as_belief:
+            focus = [belief.id]
+        else:
+            focus = [other.id for other, cosine in claims if cosine >= claims[0][1] - FOCUS_SLACK]
+        why = self._explainer.why(place)
+        self._texts.add(memory.text)
+        self.results.append(
+            Result(ranking.bank, memory, odds, why, belief, as_belief, others, tuple(focus), hint)
+        )
+
+
+class _Corrections:
+    """Puts what was said later beside each result, and ahead of it if the query is about what changed."""
+
+    def __init__(
+        self,
+        db: Session,
+        ranking: Ranking,
+        types: Collection[ResultType],
+        only: Filter,
+        finder: LaterFinder,
+        results: list[Result],
+    ) -> None:
+        self._db = db
+        self._bank = ranking.bank
+        self._query = ranking.query
+        self._types = types
+        self._only = only
+        self._finder = finder
+        self._results = results
+        self._later: dict[int, list[Later]] = {}  # by belief
+        self._rivals: dict[int, tuple[int, Observation]] = {}  # each with the last memory that said it
+        self._memories: dict[tuple[int, int], tuple[Memory, Claims]] = {}  # by bank and id
+
+    async def apply(self, wanted: int) -> list[Result]:
+        best = self._results[:wanted]
+        known = {belief.id: belief for result in best for belief in result.beliefs}
+        self._later = await self._finder.about(self._bank, known.values())
+        await self._read_newer([belief for result in best for belief in _asked_about(result)])
+        # This goes from the last up, so that a result has its final odds before a newer one is put ahead.
+        for place in reversed(range(len(best))):
+            self._correct(place)
+        results = _ordered(self._results)
+        own = [result for result in results[:wanted] if result.bank.id == self._bank.id]
+        unknown = [belief for result in own for belief in result.beliefs if belief.id not in known]
+        self._later |= await self._finder.about(self._bank, unknown)
+        return [self._with_later(result) for result in results]
+
+    def _leading(self, belief: Observation) -> list[Later]:
+        """The memories that go ahead of this belief, the likeliest last."""
+        return [each for each in reversed(self._later.get(belief.id, [])) if each.chance >= LEADS_FROM]
+
+    def _rival_ids(self, belief: Observation) -> list[int]:
+        newer = [each.belief for each in self._leading(belief) if each.bank.id == self._bank.id]
+        return [rival for each in (belief, *newer) if each for rival in each.contested_by[:MOST_RIVALS]]
+
+    async def _read_newer(self, asked: list[Observation]) -> None:
+        """Read together every memory that may have to be added to the results."""
+        view = self._finder.views[self._bank.id]
+        wanted: dict[int, set[int]] = {bank: set() for bank in self._finder.views}
+        for rival in await view.get({number for belief in asked for number in self._rival_ids(belief)}):
+            for item in (await view.evidence(rival))[-1:]:
+                self._rivals[rival.id] = (item.memory, rival)
+                wanted[self._bank.id].add(item.memory)
+        for belief in asked:
+            for each in self._leading(belief):
+                wanted[each.bank.id].add(each.memory)
+        wanted[self._bank.id] -= {result.memory.id for result in self._results if not result.as_belief}
+        for bank, ids in wanted.items():
+            if ids:
+                claims = await self._finder.views[bank].resting_on(list(ids))
+                for memory in await memories.get(self._db, bank, list(ids)):
+                    self._memories[bank, memory.id] = (memory, claims.get(memory.id, []))
+
+    def _correct(self, place: int) -> None:
+        result = self._results[place]
+        asked = _asked_about(result)
+        for belief in asked:
+            why = "supersedes a match" if belief.status == "superseded" else "may outdate a match"
+            for rank, each in enumerate(self._leading(belief), 1):
+                self._include(each.bank, each.memory, each.belief, result.odds + rank * STEP, why)
+            for number in self._rival_ids(belief):
+                if number in self._rivals:
+                    self._include(
+                        self._bank, *self._rivals[number], result.odds - STEP, "conflicts with a match"
+                    )
+        if result.belief not in asked or result.belief.holds:
+            return
+        result = self._results[place]
+        if self._query.about_the_past:
+            self._results[place] = replace(result, odds=result.odds + PAST_WORTH)
+        elif not any(belief.holds for belief in asked):
+            self._results[place] = replace(result, odds=result.odds - STALE_COST)
+
+    def _include(self, bank: Bank, number: int, belief: Observation | None, odds: float, why: str) -> None:
+        """See that this memory, or the belief that it supports, is among the results with at least these odds."""
+        for place, result in enumerate(self._results):
+            shows_belief = belief is not None and any(belief.id == other.id for other in result.beliefs)
+            shows_memory = result.memory.id == number and not result.as_belief
+            if result.bank.id == bank.id and (shows_belief or shows_memory):
+                self._results[place] = replace(result, odds=max(result.odds, odds))
+                return
+        if (bank.id, number) not in self._memories:
+            return
+        memory, claims = self._memories[bank.id, number]
+        if self._only.kinds and memory.kind not in self._only.kinds:
+            return
+        may_show_memory = memory.type in self._types
+        if belief and "observation" in self._types and (not may_show_memory or _stands_for(belief, memory)):
+            self._results.append(Result(bank, memory, odds, why, belief, as_belief=True, focus=(belief.id,)))
+        elif may_show_memory:
+            others = tuple(other for other, _ in claims if not belief or other.id != belief.id)
+            self._results.append(Result(bank, memory, odds, why, belief, others=others))
+
+    def _with_later(self, result: Result) -> Result:
+        if result.bank.id != self._bank.id:
+            return result
+        asked: list[Later] = []
+        rest: list[Later] = []
+        for belief in result.beliefs:
+            found = [each for each in self._later.get(belief.id, []) if each.memory != result.memory.id]
+            (asked if belief.id in result.focus else rest).extend(found)
+        if not asked and not rest:
+            return result
+        return replace(result, later=shown_beside(likeliest(asked), likeliest(rest)))
+
+
+def _asked_about(result: Result) -> list[Observation]:
+    return [belief for belief in result.beliefs if belief.id in result.focus]
+
+
+def _stands_for(belief: Observation, memory: Memory) -> bool:
+    """A belief with several proofs is shown in place of a memory that says little else."""
+    return belief.proof_count > 1 and len(memory.text) <= 2 * len(belief.text)
+
+
+def _ordered(results: list[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: -result.odds)
