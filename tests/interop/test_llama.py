@@ -78,6 +78,8 @@ async def test_retain_and_reflect_with_a_real_model(llama, http, tmp_path):
 
         assert usage["total"]["output_tokens"] > 0, usage
         assert NOTE in await bank.texts("ledger")
-        assert all(item["quote"] in NOTE for belief in await bank.beliefs() for item in belief["evidence"])
-        assert all(basis["quote"] in NOTE for basis in answer["based_on"])
+        quotes = [item["quote"] for belief in await bank.beliefs() for item in belief["evidence"]]
+        assert quotes and all(quote in NOTE for quote in quotes)
+        cited = [basis["quote"] for basis in answer["based_on"]]
+        assert cited and all(quote in NOTE for quote in cited)
         assert answer["mode"] == "llm" or ("Marta" in answer["text"] and "without the LLM" in answer["note"])

@@ -22,11 +22,16 @@ INSTRUCTION = "Reply with one JSON object and nothing else. It must satisfy this
 # Far more than Keepwell's own schemas; it only bounds what callers' schemas can add.
 REMEMBERED_SCHEMAS = 256
 
+# Ollama's smallest default context has been 2,048 tokens, and a prompt that it cuts keeps at least half of that.
+SHORTEST_CUT_PROMPT = 1000
+PADDING = " ." * 8
+
 
 def connect(config: LlmConfig) -> Llm:
     """Makes no network call, but blocks while the SDK is imported."""
     provider = config.provider.strip().lower()
-    if not (preset := PRESETS.get(provider)):
+    preset = PRESETS.get(provider)
+    if not preset:
         raise InvalidInput(f"KEEPWELL_LLM_PROVIDER is not known. Use one of: {', '.join(PRESETS)}.")
     model, key = config.model.strip(), checked_key(config.api_key, KEY)
     url = config.base_url or preset.base_url or ""
@@ -38,9 +43,7 @@ def connect(config: LlmConfig) -> Llm:
             f"The LLM provider {provider} needs the {preset.sdk} package. "
             f"Run: pip install 'keepwell[{preset.sdk}]'"
         )
-    return Client(
-        provider, preset.modes, _open_api(preset, checked_url(url, URL), model, key, config.timeout)
-    )
+    return Client(provider, preset, _open_api(preset, checked_url(url, URL), model, key, config.timeout))
 
 
 def _open_api(preset: Preset, url: str, model: str, key: str, timeout: float) -> Api:
@@ -66,9 +69,10 @@ class Spending:
 
 
 class Client:
-    def __init__(self, provider: str, modes: tuple[Mode, ...], api: Api) -> None:
+    def __init__(self, provider: str, preset: Preset, api: Api) -> None:
         self._provider = provider
-        self._modes = modes
+        self._modes = preset.modes
+        self._cuts_prompts = preset.cuts_prompts
         self._api = api
         # By schema, so that one caller's odd schema does not weaken the calls of others.
         self._accepted: dict[int, Mode] = {}
@@ -93,12 +97,24 @@ class Client:
     async def _answer(self, prompt: Prompt, spent: Spending) -> dict[str, Any]:
         completion = await self._complete(prompt)
         spent.add(prompt, completion)
+        if self._cuts_prompts and await self._ran_out_of_context(prompt, completion):
+            raise Fault(Cause.CONTEXT_FULL)
         if completion.flaw:
             raise Fault(completion.flaw)
         value = read_object(completion.text)
         if not fits(value, prompt.schema):
             raise Fault(Cause.MISFIT)
         return value
+
+    async def _ran_out_of_context(self, prompt: Prompt, completion: Completion) -> bool:
+        """Whether the reply ended before its limit, or a longer prompt is counted as no more tokens."""
+        if completion.flaw is Cause.CUT_SHORT:
+            return 0 < (completion.output_tokens or 0) < prompt.max_tokens
+        if (completion.input_tokens or 0) < SHORTEST_CUT_PROMPT:
+            return False
+        # The server has the prompt's start in its cache, so this costs little.
+        longer = await self._complete(replace(prompt, user=prompt.user + PADDING, max_tokens=1))
+        return longer.input_tokens == completion.input_tokens
 
     async def _complete(self, prompt: Prompt) -> Completion:
         fingerprint = hash(json.dumps(prompt.schema))
@@ -151,7 +167,8 @@ def _after_thoughts(text: str) -> str:
     if text.startswith(("{", "```")):
         return text
     # Some chat templates open the block themselves, so that only its end is in the reply.
-    if end := THOUGHTS_END.search(text):
+    end = THOUGHTS_END.search(text)
+    if end:
         return text[end.end() :].strip()
     if THOUGHTS_START.match(text):
         raise Fault(Cause.CUT_SHORT)

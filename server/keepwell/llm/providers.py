@@ -17,6 +17,7 @@ class Preset:
     limit_parameter: LimitParameter = "max_tokens"
     modes: tuple[Mode, ...] = ("json_schema", "json_object", "prompt")
     sdk: Literal["openai", "anthropic"] = "openai"
+    cuts_prompts: bool = False  # It shortens a prompt that exceeds its context, and does not say so.
 
 
 EVERY_MODE: tuple[Mode, ...] = ("strict", "json_schema", "json_object", "prompt")
@@ -31,7 +32,7 @@ PRESETS = {
     # Only some of its models take a schema, and fewer enforce one.
     "groq": Preset("https://api.groq.com/openai/v1", True, "max_completion_tokens", EVERY_MODE),
     "openrouter": Preset("https://openrouter.ai/api/v1", True, modes=EVERY_MODE),
-    "ollama": Preset("http://localhost:11434/v1"),
+    "ollama": Preset("http://localhost:11434/v1", cuts_prompts=True),
     # It refuses json_object.
     "lmstudio": Preset("http://localhost:1234/v1", modes=("json_schema", "prompt")),
     "vllm": Preset("http://localhost:8000/v1", limit_parameter="max_completion_tokens"),

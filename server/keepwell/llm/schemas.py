@@ -70,7 +70,8 @@ def _check_node(node: Schema, root: Schema) -> None:
         raise InvalidInput("The schema uses patternProperties. Use propertyNames with a pattern instead.")
     try:
         re2.compile(node.get("pattern", ""), QUIET)
-        if reference := node.get("$ref") or node.get("$dynamicRef"):
+        reference = node.get("$ref") or node.get("$dynamicRef")
+        if reference:
             resource = _specification(root).create_resource(root)
             Registry().resolver_with_root(resource).lookup(reference)
     except re2.error:
@@ -83,7 +84,8 @@ def _nodes(schema: Schema) -> Iterator[Schema]:
     specification = _specification(schema)
     pending: list[Any] = [schema]
     while pending:
-        if isinstance(node := pending.pop(), dict):
+        node = pending.pop()
+        if isinstance(node, dict):
             yield node
             pending.extend(specification.subresources_of(node))
 

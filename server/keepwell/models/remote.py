@@ -38,6 +38,14 @@ class Cause(Enum):
     MISSING = "does not know the model or the path", "Check {model} and {url}, which mostly ends in /v1."
     MOVED = "answered with a redirect", "Set {url} to the final address."
     TOO_LONG = "found the input too long", "Raise the model's context size, or change {model}."
+    CONTEXT_FULL = (
+        "has too small a context for the request, and cut it",
+        "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH, such as 16384.",
+    )
+    OVER_ALLOWANCE = (
+        "allows the account fewer tokens a minute than this one request needs",
+        "Raise the account's rate limit, or choose a model with a higher one with {model}.",
+    )
     LIMIT_PARAMETER = "refused the token limit's parameter", "Check that {url} is a compatible endpoint."
     REJECTED = "rejected the request", "Check that {model} is suited to the task and allows its token limit."
     FOREIGN = "sent something that is not an answer of its API", "Check {url} and {model}."
@@ -148,6 +156,8 @@ BY_STATUS = {
 # Where the status alone misleads. The first row that fits decides.
 BY_WORDING = (
     ({400}, r"json_validate_failed", Cause.BROKEN),  # Groq
+    ({413, 429}, r"request too large.{0,300}tokens per min", Cause.OVER_ALLOWANCE),  # Groq, OpenAI
+    ({413}, r"rate_limit_exceeded", Cause.BUSY),  # Groq
     ({400}, r"valid api key|api_key_invalid|api key expired", Cause.KEY),  # Gemini
     ({400, 429}, r"insufficient_quota|credit balance is too low", Cause.CREDIT),  # OpenAI, Anthropic
     ({400}, r"content_filter|content_policy", Cause.REFUSED),

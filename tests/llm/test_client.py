@@ -91,6 +91,8 @@ async def test_transient_faults_are_retried_a_bounded_number_of_times(server, ll
         (429, "insufficient_quota", "Add credit"),
         (400, "maximum context length exceeded", "context size"),
         (400, "json_validate_failed", "not a JSON object"),
+        (413, "Request too large for model `m` on tokens per minute (TPM): Limit 6000", "rate limit"),
+        (413, "Payload too large", "context size"),
         (200, "", "not an answer"),
     ],
 )
@@ -102,6 +104,28 @@ async def test_lasting_faults_are_not_retried_and_leak_nothing(server, llm, code
     report = "".join(traceback.format_exception(failure.value))
     assert KEY not in report and "private" not in report
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(("context", "fits"), [(4096, False), (8192, True)])
+async def test_a_prompt_that_ollama_cut_gives_no_answer_and_the_remedy(server, context, fits):
+    server.default = lambda request: Say(
+        json.dumps(GOOD), input_tokens=min(len(request.user.split()), context)
+    )
+    async with closing(connect(server.config("ollama"))) as llm:
+        asking = llm.ask(system="Be brief.", user="word " * 5000, schema=SCHEMA, max_tokens=64, seconds=30)
+        if fits:
+            assert (await asking).value == GOOD
+        else:
+            with pytest.raises(LlmFailed, match="OLLAMA_CONTEXT_LENGTH"):
+                await asking
+
+
+@pytest.mark.parametrize(("written", "remedy"), [(20, "OLLAMA_CONTEXT_LENGTH"), (64, "Allow more tokens")])
+async def test_a_reply_that_ollama_ended_early_names_the_limit_that_it_met(server, written, remedy):
+    server.queue(Say('{"ans', stop="max_tokens", output_tokens=written))
+    async with closing(connect(server.config("ollama"))) as llm:
+        with pytest.raises(LlmFailed, match=remedy):
+            await ask(llm)
 
 
 async def test_retry_after_is_waited_for(server, llm):
@@ -229,5 +253,5 @@ def test_the_key_is_not_in_the_repr(server):
 
 
 def test_importing_loads_no_sdk():
-    code = "import sys, keepwell.llm; assert not {'openai', 'anthropic'} & set(sys.modules)"
+    code = "import sys, keepwell.llm.client; assert not {'openai', 'anthropic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
