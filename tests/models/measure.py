@@ -47,18 +47,19 @@ async def main() -> None:
 
     reranker = Reranker(RERANK_MODEL, default_cache())
     entailment = Entailment(ENTAILMENT_MODEL, default_cache())
-    for name, model in (("reranker", reranker), ("entailment model", entailment)):
+    for name, load in (("reranker", reranker.load), ("entailment model", entailment.is_adapted)):
         start = time.perf_counter()
-        await model.load()
+        await load()
         report(f"load the {name}", f"{time.perf_counter() - start:.2f} s")
     report("rerank 20 notes", await milliseconds(lambda: reranker.score(QUERY, [NOTE] * 20, 60), 10))
-    report("classify 2 pairs", await milliseconds(lambda: entailment.classify([(CLAIM, CLAIM)] * 2), 40))
+    report("compare 2 pairs", await milliseconds(lambda: entailment.compare([(CLAIM, CLAIM)] * 2), 40))
+    report("tell a note's kind", await milliseconds(lambda: entailment.kinds(NOTE, [(0, len(NOTE))]), 40))
 
     longest = [NOTE * 1000] * 8
     await asyncio.gather(
         *(embed(longest) for embed in (embedder.embed, embedder.embed_bulk)),
         reranker.score(QUERY, longest, 60),
-        entailment.classify([(text, text) for text in longest]),
+        entailment.compare([(text, text) for text in longest]),
     )
     report("all, on the longest texts", "")
 

@@ -5,7 +5,9 @@ import socket
 import subprocess
 import sys
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
@@ -27,9 +29,39 @@ assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
 
 
-class EmptyHub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_error(404)
+@contextmanager
+def mirror(monkeypatch, model, folder):
+    """A hub that serves the folder as the main branch of one model, and nothing else."""
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    listing = {"id": model, "siblings": [{"rfilename": name} for name in files]}
+
+    class Mirror(BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path.partition("?")[0]
+            name = path.removeprefix(f"/{model}/resolve/main/")
+            if name not in files and path != f"/api/models/{model}":
+                self.send_error(404)
+                return
+            body = files[name].read_bytes() if name in files else json.dumps(listing).encode()
+            self.send_response(200)
+            self.send_header("content-length", str(len(body)))
+            self.send_header("etag", f'"{zlib.crc32(body)}"')
+            self.send_header("x-repo-commit", "0" * 40)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Mirror) as hub:
+        use_hub(monkeypatch, hub.server_port)
+        serving = threading.Thread(target=hub.serve_forever, args=(0.01,))
+        serving.start()
+        try:
+            yield
+        finally:
+            hub.shutdown()
+            serving.join()
 
 
 @pytest.fixture
@@ -98,16 +130,25 @@ def test_no_network_and_no_cache_is_explained(hub_socket, tmp_path):
 
 
 def test_an_unknown_name_is_explained(monkeypatch, tmp_path):
-    with HTTPServer(("127.0.0.1", 0), EmptyHub) as hub:
-        use_hub(monkeypatch, hub.server_port)
-        serving = threading.Thread(target=hub.serve_forever, args=(0.01,))
-        serving.start()
-        try:
-            with pytest.raises(Unavailable, match=r"'no/such'.*404.*spelling.*KEEPWELL_RERANK_MODEL"):
-                load_network("rerank", "no/such", tmp_path)
-        finally:
-            hub.shutdown()
-            serving.join()
+    with (
+        mirror(monkeypatch, EMBEDDING_MODEL, tmp_path),
+        pytest.raises(Unavailable, match=r"'no/such'.*404.*spelling.*KEEPWELL_RERANK_MODEL"),
+    ):
+        load_network("rerank", "no/such", tmp_path)
+
+
+def test_a_default_model_comes_from_a_mirror_that_has_only_its_main_branch(monkeypatch, published, tmp_path):
+    with mirror(monkeypatch, EMBEDDING_MODEL, published(EMBEDDING_MODEL)):
+        assert load_network("embedding", EMBEDDING_MODEL, tmp_path).manifest.name == EMBEDDING_MODEL
+
+
+def test_a_default_model_whose_files_have_changed_is_refused(monkeypatch, model_folder, tmp_path):
+    with (
+        mirror(monkeypatch, EMBEDDING_MODEL, model_folder),
+        pytest.raises(Unavailable, match=r"not those that this release was made with.*upgrade Keepwell"),
+    ):
+        load_network("embedding", EMBEDDING_MODEL, tmp_path / "cache")
+    assert folders_in(tmp_path / "cache") == []
 
 
 def test_a_missing_folder_is_explained(hub_socket, tmp_path):

@@ -31,6 +31,7 @@ from huggingface_hub.utils.tqdm import disable_progress_bars
 from keepwell.exceptions import Unavailable
 from keepwell.models import adapter
 from keepwell.models.cache import local_folder
+from keepwell.models.defaults import PINS
 from keepwell.models.graph import Bert, GraphWriter, first_position, is_buildable
 from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Manifest, Network, Pooling, Task
 
@@ -57,16 +58,24 @@ class Source:
         return _read_settings(self.folder / name)
 
     def weights_hash(self) -> str:
-        with (self.folder / self.weights[0]).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return _file_hash(self.folder / self.weights[0]).hex()
+
+    def files_hash(self) -> str:
+        """The hash of everything that a build reads."""
+        return self._hash_of([*self.weights, *SETTINGS])
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for name in (*self.weights, TOKENIZER_FILE, SENTENCE_CONFIG, POOLING_CONFIG):
-            if (self.folder / name).is_file():
-                with (self.folder / name).open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-        return digest.hexdigest()[:16]
+        """The hash of what decides an embedder's vectors. A store keeps it as the name of a local model."""
+        return self._hash_of([*self.weights, TOKENIZER_FILE, SENTENCE_CONFIG, POOLING_CONFIG])[:16]
+
+    def _hash_of(self, names: Iterable[str]) -> str:
+        paths = (self.folder / name for name in names)
+        return hashlib.sha256(b"".join(_file_hash(path) for path in paths if path.is_file())).hexdigest()
+
+
+def _file_hash(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def open_folder(folder: Path) -> Source:
@@ -75,15 +84,15 @@ def open_folder(folder: Path) -> Source:
 
 
 def download(model: str, folder: Path) -> Source:
+    """A default model must be the one that this release was made with."""
+    pin = PINS.get(model)
     try:
-        # Unlike the other calls this one is not retried, so being offline is reported at once.
-        listing = huggingface_hub.model_info(model, timeout=HUB_TIMEOUT_SECONDS).siblings or []
-        files = [file.rfilename for file in listing]
+        revision, files = _listing(model, pin.revision if pin else None)
         print(f"Downloading {model}. This happens once.", file=sys.stderr)
         with disable_progress_bars():
-            _fetch(model, [name for name in SETTINGS if name in files], folder)
+            _fetch(model, revision, [name for name in SETTINGS if name in files], folder)
         weights = _choose_weights(folder, files)
-        _fetch(model, weights, folder)
+        _fetch(model, revision, weights, folder)
     except HFValidationError as error:
         raise Unavailable("it is neither a folder nor a hub name such as owner/model") from error
     except HfHubHTTPError as error:
@@ -96,12 +105,30 @@ def download(model: str, folder: Path) -> Source:
             f"it is not in the cache, and the hub cannot be reached ({error}). "
             "Connect to the network once to download it"
         ) from error
-    return Source(folder, weights)
+    source = Source(folder, weights)
+    if pin and source.files_hash() != pin.files_hash:
+        raise Unavailable(
+            "the files that the hub sent are not those that this release was made with. "
+            "Check HF_ENDPOINT if it is set, or upgrade Keepwell"
+        )
+    return source
 
 
-def _fetch(model: str, names: Iterable[str], folder: Path) -> None:
+def _listing(model: str, revision: str | None) -> tuple[str | None, list[str]]:
+    """The revision that can be had, and its files. A mirror may have only the main branch."""
+    try:
+        # Unlike the other calls this one is not retried, so being offline is reported at once.
+        info = huggingface_hub.model_info(model, revision=revision, timeout=HUB_TIMEOUT_SECONDS)
+    except HfHubHTTPError:
+        if revision is None:
+            raise
+        return _listing(model, None)
+    return revision, [file.rfilename for file in info.siblings or []]
+
+
+def _fetch(model: str, revision: str | None, names: Iterable[str], folder: Path) -> None:
     for name in names:
-        huggingface_hub.hf_hub_download(model, name, local_dir=folder)
+        huggingface_hub.hf_hub_download(model, name, revision=revision, local_dir=folder)
 
 
 def _choose_weights(folder: Path, files: Collection[str]) -> tuple[str, ...]:
@@ -149,22 +176,23 @@ def build(task: Task, model: str, entry: Path) -> None:
     with FileLock(entry.with_suffix(".lock")):
         if entry.is_dir():
             return
-        workshop = entry.with_suffix(".partial")
-        shutil.rmtree(workshop, ignore_errors=True)
+        partial = entry.with_suffix(".partial")
+        shutil.rmtree(partial, ignore_errors=True)
         try:
-            _assemble(task, model, workshop).rename(entry)
+            _assemble(task, model, partial).rename(entry)
         finally:
-            shutil.rmtree(workshop, ignore_errors=True)
+            shutil.rmtree(partial, ignore_errors=True)
 
 
-def _assemble(task: Task, model: str, workshop: Path) -> Path:
-    built = workshop / "built"
+def _assemble(task: Task, model: str, partial: Path) -> Path:
+    built = partial / "built"
     built.mkdir(parents=True)
-    if folder := local_folder(model):
+    folder = local_folder(model)
+    if folder:
         source = open_folder(folder)
         name = f"local:{source.fingerprint()}"
     else:
-        source = download(model, workshop / "download")
+        source = download(model, partial / "download")
         name = model
     pooling = _pooling(source) if task == "embedding" else "cls"
     adapts = task == "entailment" and source.weights_hash() == adapter.BASE_WEIGHTS
@@ -173,7 +201,7 @@ def _assemble(task: Task, model: str, workshop: Path) -> Path:
     shutil.copyfile(source.folder / TOKENIZER_FILE, built / TOKENIZER_FILE)
     _write_graph(task, source, built, adapts)
     if not adapts:
-        _try_out(task, Network(built))
+        _check_output(task, Network(built))
     for path in built.iterdir():
         with path.open("rb+") as file:
             os.fsync(file.fileno())
@@ -202,14 +230,16 @@ def _max_tokens(task: Task, source: Source) -> int:
     config = source.settings(CONFIG)
     limits = [MAX_TOKENS[task], source.settings(SENTENCE_CONFIG).get("max_seq_length")]
     limits.append(source.settings(TOKENIZER_CONFIG).get("model_max_length"))
-    if positions := config.get("max_position_embeddings"):
+    positions = config.get("max_position_embeddings")
+    if positions:
         limits.append(positions - first_position(config))
     return int(min(limit for limit in limits if limit))
 
 
 def _pooling(source: Source) -> Pooling:
     modules = {module["type"].rpartition(".")[2] for module in source.settings(MODULES)}
-    if unknown := modules - KNOWN_MODULES:
+    unknown = modules - KNOWN_MODULES
+    if unknown:
         raise Unavailable(f"it needs a module that is not supported ({', '.join(sorted(unknown))})")
     config = source.settings(POOLING_CONFIG) or {"pooling_mode": "mean"}
     modes = [POOLING_FLAGS.get(flag, flag) for flag, on in config.items() if "_mode_" in flag and on]
@@ -224,7 +254,7 @@ def _labels(source: Source) -> list[str]:
     return [labels[index].lower() for index in sorted(labels, key=int)]
 
 
-def _try_out(task: Task, network: Network) -> None:
+def _check_output(task: Task, network: Network) -> None:
     output = network.run("A first text.", None if task == "embedding" else "A second text.")
     if task == "embedding" and output.shape[-1] <= len(network.manifest.labels):
         raise Unavailable("it gives class scores, not vectors")

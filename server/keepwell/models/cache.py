@@ -42,9 +42,9 @@ def cache_entry(task: Task, model: str, cache: Path) -> Path:
     recipe = ascii((BUILD_FORMAT, task, identity)).encode()
     if task == "entailment":
         recipe += ADAPTER_FILE.read_bytes()
-    digest = hashlib.sha256(recipe).hexdigest()
+    recipe_hash = hashlib.sha256(recipe).hexdigest()
     readable = re.sub(r"[^\w-]+", "-", Path(model).name)[:60]
-    return cache / f"{readable}-{digest[:12]}"
+    return cache / f"{readable}-{recipe_hash[:12]}"
 
 
 def local_folder(model: str) -> Path | None:

@@ -1,0 +1,75 @@
+import json
+
+import numpy as np
+import safetensors.numpy
+
+from keepwell.models import adapter
+from keepwell.models.cache import load_network
+from keepwell.models.defaults import ENTAILMENT_MODEL, RERANK_MODEL, default_cache
+from keepwell.models.graph import FUSED, Bert, GraphWriter
+from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Network
+
+PAIRS = [
+    ("Nadia works at the city library.", "Nadia is employed by the library."),
+    ("Deploys are on Monday.", "Deploys moved to Wednesday."),
+    ("The gateway enforces rate limits.", "Omar has two cats."),
+    ("Who owns the search index?", "The search index has belonged to Lena's team since March."),
+    ("I never drink coffee after noon.", "I avoid coffee in the afternoon."),
+    ("What does the backup job do?", "Every night it copies each table to cold storage. " * 6),
+]
+
+
+class Float32Writer(GraphWriter):
+    def lookup(self, ids, table):
+        return self.node("Gather", table, ids)
+
+    def multiply(self, value, matrix):
+        return self.node("MatMul", value, matrix.T)
+
+    multiply_by_token = multiply
+
+    def attend(self, value, matrix, bias, heads):
+        return self.node("Attention", value, matrix.T, bias, domain=FUSED, num_heads=heads)
+
+    def balanced(self, value, sizes, matrix):
+        return value, matrix
+
+
+def in_float32(source, quantized, folder, adapted):
+    config = json.loads((source / "config.json").read_text())
+    weights = safetensors.numpy.load_file(source / "model.safetensors")
+    if adapted:
+        weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTER_FILE))
+    bert = Bert(config, weights, Float32Writer())
+    graph = bert.token_classifier() if adapted else bert.classifier()
+    (folder / GRAPH_FILE).write_bytes(graph.SerializeToString())
+    (folder / TOKENIZER_FILE).write_bytes((source / TOKENIZER_FILE).read_bytes())
+    quantized.manifest.write(folder)
+    exact = Network(folder)
+    (folder / GRAPH_FILE).unlink()
+    return exact
+
+
+def test_the_int8_reranker_stays_close_to_float32(published, tmp_path):
+    quantized = load_network("rerank", RERANK_MODEL, default_cache())
+    exact = in_float32(published(RERANK_MODEL), quantized, tmp_path, adapted=False)
+    errors = np.abs([quantized.run(*pair) - exact.run(*pair) for pair in PAIRS])
+    assert errors.mean() < 0.15
+    assert errors.max() < 0.5
+
+
+def test_the_int8_judge_with_its_adapter_merged_stays_close_to_float32(published, tmp_path):
+    quantized = load_network("entailment", ENTAILMENT_MODEL, default_cache())
+    exact = in_float32(published(ENTAILMENT_MODEL), quantized, tmp_path, adapted=True)
+
+    def logits(network, later, earlier):
+        """Those of the relations at the first token, and those of the kinds averaged over the others."""
+        tokens = adapter.pair_tokens(network.tokens, later, earlier)
+        rows = network.run_rows(tokens, range(len(tokens)))
+        relations = len(adapter.RELATIONS)
+        return np.concatenate([rows[0, :relations], rows[1:, relations:].mean(axis=0)])
+
+    errors = np.abs([logits(quantized, *pair) - logits(exact, *pair) for pair in PAIRS])
+    assert errors.shape == (len(PAIRS), len(adapter.RELATIONS) + len(adapter.KINDS))
+    assert errors.mean() < 0.15
+    assert errors.max() < 0.75
