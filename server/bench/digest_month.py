@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 DATA = Path(__file__).parent / "data"
-TUNING = DATA / "month-tuning.jsonl"
 BINDING = ("decision", "constraint")
 
 

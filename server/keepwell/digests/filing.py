@@ -62,12 +62,14 @@ async def _still_new(writer: Writer, statements: Sequence[Statement]) -> list[St
     seen = {(item.text, item.said_at) for item in filed}
     sources = await memories.get(db, bank.id, [s.taken_from for s in statements if s.taken_from])
     turns = {turn.id: turn for turn in sources}
-    return [
-        statement
-        for statement in await not_erased(db, bank, statements)
-        if (statement.text, statement.said_at) not in seen
-        and (not (turn := statement.taken_from) or (turn in turns and is_source(turns[turn], statement)))
-    ]
+
+    def has_its_turn(statement: Statement) -> bool:
+        if not statement.taken_from:
+            return True
+        return statement.taken_from in turns and is_source(turns[statement.taken_from], statement)
+
+    allowed = await not_erased(db, bank, statements)
+    return [each for each in allowed if (each.text, each.said_at) not in seen and has_its_turn(each)]
 
 
 async def remember(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
@@ -91,11 +93,8 @@ async def _retain(services: Services, writer: Writer, items: Sequence[DigestItem
         services, writer, Request([_as_item(bank, item) for item in items], origin="captured")
     )
     made = {memory.metadata["item"]: memory for memory in committed.intake.memories}
-    return [
-        replace(item, memory=memory.id, text=memory.text)
-        for item in items
-        if (memory := made.get(item.position))
-    ]
+    stored = [(item, made[item.position]) for item in items if item.position in made]
+    return [replace(item, memory=memory.id, text=memory.text) for item, memory in stored]
 
 
 def _as_item(bank: Bank, item: DigestItem) -> Item:
@@ -112,6 +111,9 @@ def _as_item(bank: Bank, item: DigestItem) -> Item:
 
 async def _discount(services: Services, writer: Writer, statements: Sequence[int]) -> None:
     """A statement is no second proof of what its own turn says."""
-    if statements and (beliefs := set(await digests.mark_echoes(writer.db, writer.bank.id, statements))):
+    if not statements:
+        return
+    beliefs = set(await digests.mark_echoes(writer.db, writer.bank.id, statements))
+    if beliefs:
         await settle(services, writer, beliefs, Cause(writer.now, statements[0]))
         await digests.drop_proof_history(writer.db, writer.bank.id, beliefs, statements)

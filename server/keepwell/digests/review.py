@@ -144,7 +144,8 @@ async def ingest(services: Services, name: str, request: IngestRequest) -> Inges
 async def _bank_to_fill(services: Services, name: str) -> Bank:
     services.caller.require("write", name)
     async with services.database.read() as db:
-        if bank := await banks.find(db, name):
+        bank = await banks.find(db, name)
+        if bank:
             return bank
     async with services.writing(name, "ingest", create=True) as writer:
         return writer.bank

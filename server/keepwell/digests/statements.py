@@ -155,7 +155,8 @@ async def _read(services: Services, conversations: Sequence[Sequence[_DatedTurn]
 async def _kinds(services: Services, sentences: Sequence[Sentence]) -> list[Kind | None]:
     if not sentences:
         return []
-    if model := model_for(services.settings.embedding_model):
+    model = model_for(services.settings.embedding_model)
+    if model:
         return model.choose(sentences, await services.embedder.embed_bulk([s.text for s in sentences]))
     cues_alone = model_for(None)
     assert cues_alone

@@ -1,4 +1,4 @@
-"""Fits the weights of beliefs/digest.py to the tuning month: `python -m bench.digest_fit`."""
+"""Fits the weights with which a digest selects sentences: `python -m training.digests`."""
 
 import asyncio
 import json
@@ -8,8 +8,10 @@ from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
-from bench.digest_month import TUNING, Score, load, overlaps, score
+from bench.digest_month import Score, load, overlaps, score
 from keepwell.digests.selection import (
     KINDS,
     WEIGHTS_FILE,
@@ -18,13 +20,12 @@ from keepwell.digests.selection import (
     Sentence,
     features,
     sentences_of,
-    softmax,
 )
 from keepwell.models.defaults import EMBEDDING_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 
+TUNING = Path(__file__).with_name("data") / "digest-month.jsonl"
 FOLDS = 6
-STEPS = 400
 RAREST_CUE = 3
 # The prior's standard deviations, chosen by cross-validation. A role's own weight is the weight that both
 # roles share, plus a difference.
@@ -71,16 +72,18 @@ def kind_of(sentence: Sentence, turn: dict) -> int:
 
 
 def regress(inputs: np.ndarray, classes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Multinomial logistic regression with a unit normal prior, by accelerated gradient descent."""
-    count = offsets.shape[1]
-    targets = np.eye(count, dtype=np.float32)[classes]
-    curvature = np.linalg.eigvalsh(inputs.T @ inputs)[-1] / 2 + 1
-    momentum = (curvature**0.5 - 1) / (curvature**0.5 + 1)
-    weights = ahead = np.zeros((inputs.shape[1], count), np.float32)
-    for _ in range(STEPS):
-        stepped = ahead - (inputs.T @ (softmax(inputs @ ahead + offsets) - targets) + ahead) / curvature
-        weights, ahead = stepped, stepped + momentum * (stepped - weights)
-    return weights
+    """Multinomial logistic regression with a unit normal prior. `offsets` are added to the log-odds."""
+    shape = (inputs.shape[1], offsets.shape[1])
+    targets = np.eye(shape[1])[classes]
+
+    def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(shape)
+        log_chances = log_softmax(inputs @ weights + offsets, axis=1)
+        loss = flat @ flat / 2 - (targets * log_chances).sum()
+        gradient = weights + inputs.T @ (np.exp(log_chances) - targets)
+        return loss, gradient.ravel()
+
+    return minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
 
 
 def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Model:
@@ -92,7 +95,7 @@ def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Mode
     spread[: len(cues) + 1] = [
         WORD_SPREAD if c.startswith(("word_", "first_")) else CUE_SPREAD for c in ("", *cues)
     ]
-    basis = np.kron([[1, ROLE_SHARE], [1, -ROLE_SHARE]], np.diag(spread)).astype(np.float32)
+    basis = np.kron([[1, ROLE_SHARE], [1, -ROLE_SHARE]], np.diag(spread))
     prior = np.vstack([prior_means(cues, width)] * 2)
     inputs, offsets, kept = inputs @ basis, inputs @ prior, kinds >= 0
     worth = regress(inputs, kept.astype(int), offsets[:, :1] * np.float32([0, 1])) @ [[-1], [1]]

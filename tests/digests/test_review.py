@@ -152,7 +152,7 @@ async def test_a_held_digest_is_out_of_memory_until_approved(bank):
     assert (await ingest(bank, at="2025-06-09T10:00:00Z"))["kept"] == 0
     await bank.rest("POST", f"/digests/{answer['digest']}/reject", json={"items": [1]})
     page = await bank.rest("POST", f"/digests/{answer['digest']}/approve")
-    assert page["status"] == "applied" and all(item["memory_id"] for item in page["items"])
+    assert (page["status"], [bool(item["memory_id"]) for item in page["items"]]) == ("applied", [True, True])
     assert await stored(bank) == sorted(KEPT[1:])
 
 
