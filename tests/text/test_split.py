@@ -63,6 +63,16 @@ def test_a_code_fence_stays_whole_and_holds_no_headings():
     assert [(piece.text, piece.heading) for piece in pieces][1] == (fence, None)
 
 
+def test_a_fence_that_is_cut_off_hides_neither_headings_nor_turns():
+    assert checked(f"```sh\nmake\n\n## Deploy\n{PARAGRAPH * 2}")[-1].heading == "Deploy"
+    assert [piece.role for piece in checked("User: See:\n```\nmake\nAssistant: Ok.")] == ["user", "assistant"]
+
+
+def test_front_matter_and_indented_comments_are_not_headings():
+    pieces = checked(f"---\ntitle: Runbook\n---\n\n    # a comment\n\n{PARAGRAPH * 2}")
+    assert {piece.heading for piece in pieces} == {None}
+
+
 def test_the_comments_of_a_script_are_not_headings():
     assert {piece.heading for piece in checked("# the limit\nLIMIT = 3\n\n" * 100)} == {None}
 

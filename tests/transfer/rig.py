@@ -32,9 +32,9 @@ async def load(services, bank, export: bytes, **options):
     return await import_export(services, bank.name, io.BytesIO(export), "bank.jsonl", **options)
 
 
-async def load_paths(services, bank, *paths, code_page=None, **options):
+async def load_paths(services, bank, *paths, encoding=None, **options):
     with ExitStack() as stack:
-        return await import_notes(services, bank.name, open_sources(paths, code_page, stack), **options)
+        return await import_notes(services, bank.name, open_sources(paths, encoding, stack), **options)
 
 
 async def exists(bank) -> bool:

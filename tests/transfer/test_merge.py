@@ -91,7 +91,7 @@ async def test_what_either_bank_forgot_stays_out(bank, other, importer, tables_h
 
 
 async def test_a_copy_knows_which_turns_were_digested(bank, other, importer):
-    await bank.call("forget", id=await bank.note("A gap in the order of state."))
+    await bank.call("forget", id=await bank.note("A gap in the order of arrival."))
     turns = ["user: We decided to use uv because pip was slow.", "user: Never deploy on a Friday."]
     for turn in turns:
         await bank.load(

@@ -40,7 +40,7 @@ def first(name: str) -> int:
 @pytest.mark.parametrize(
     ("record", "fields", "message"),
     [
-        ("header", {"version": 2, "novelty": 1}, "version 2.*Upgrade Keepwell"),
+        ("header", {"version": 3, "novelty": 1}, "version 3.*Upgrade Keepwell"),
         ("bank", {"policy": {"defense": "maybe"}}, "defense"),
         ("memory", {"said_at": "soon"}, "`said_at`"),
         ("memory", {"text": "a\0b"}, "NUL"),

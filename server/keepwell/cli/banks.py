@@ -108,7 +108,7 @@ def _template(given: str | None) -> dict[str, Any]:
     if given is None or (Path(given).name == given and not Path(given).suffix):
         return {"template": given}
     try:
-        table = tomllib.loads(decode(Path(given).read_bytes(), given))
+        table = tomllib.loads(decode(Path(given).read_bytes(), given).text)
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InvalidInput(f"The template {given} could not be read: {error}.") from None
     return dict(json.loads(json.dumps(table, default=str)))  # TOML has dates, and JSON has none

@@ -68,7 +68,7 @@ def wait_for_jobs(http: httpx2.Client, bank: str) -> None:
 @with_settings
 def retain(settings: Settings, content: str, append: bool, wait: bool, as_json: bool, **item: Any) -> None:
     """Save CONTENT, or standard input."""
-    item["content"] = decode(sys.stdin.buffer.read(), "Standard input") if content == "-" else content
+    item["content"] = decode(sys.stdin.buffer.read(), "Standard input").text if content == "-" else content
     item["update_mode"] = "append" if append else None
     with connected(settings) as http:
         answer = call(http, "POST", bank_path(settings.bank, "/memories"), json={"items": [item]})

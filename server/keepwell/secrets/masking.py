@@ -85,7 +85,8 @@ class Masker:
             return [self.metadata(item, key) for item in value]
         if self.mode == "off" or value is None or isinstance(value, bool):
             return value
-        if kind := self._scanner.is_secret_field(key, str(value)):
+        kind = self._scanner.is_secret_field(key, str(value))
+        if kind:
             self._found([kind], "metadata")
             return f"[REDACTED:{kind}]" if self.mode == "redact" else value
         masked = self.text(str(value), "metadata")

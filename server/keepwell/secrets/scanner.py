@@ -39,13 +39,14 @@ class BuiltIn:
     def hits(self, data: bytes) -> Iterator[Hit]:
         for index in sorted(self._all.Match(data) or ()):
             rule, pattern = self._rules[index]
-            position = 0
-            while match := pattern.search(data, position):
+            match = pattern.search(data)
+            while match:
                 start, position = match.span(match.lastindex or 0)
                 if rule.check(data[start:position].decode()):
                     yield rule.kind, start, position
                 elif position - start <= RETRIED_BYTES:
                     position = start + 1
+                match = pattern.search(data, position)
 
 
 class Custom:
@@ -183,7 +184,7 @@ class Scanner:
         return "".join(pieces) + text[position:], list(dict.fromkeys(secret.kind for secret in secrets))
 
     def is_secret_field(self, key: str, value: str) -> str | None:
-        """The kind, if the key makes the value a secret. Any other value still needs `redact`."""
+        """The kind, if the key makes the value a secret. Any other value still needs `mask`."""
         if MARKER.fullmatch(value):
             return None
         lead = f"{key}: "
@@ -194,7 +195,8 @@ class Scanner:
     def _locate(self, text: str) -> tuple[list[Secret], JsonScalars | None]:
         markers = [marker.span() for marker in MARKER.finditer(text)]
         secrets = self._between(text, markers, MOST_PASSES)
-        if not (secrets and (scalars := json_scalars(text))):
+        scalars = json_scalars(text) if secrets else None
+        if scalars is None:
             return secrets, None
         parts = (
             Secret(found.kind, *part) for found in secrets for part in scalars.parts(found.start, found.end)

@@ -5,11 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from keepwell.exceptions import InvalidInput
 from keepwell.text.dates import WEEKDAY_NAMES
 from keepwell.text.lexicon import STOP_WORDS, word_set
-from keepwell.text.passages import outside_fences
-from keepwell.text.timestamps import parse_timestamp
+from keepwell.text.markdown import fence_spans, matches_outside
+from keepwell.text.timestamps import time_or_none
 
 _ROLES = {
     name: role
@@ -136,16 +135,9 @@ def find_turns(text: str) -> list[TurnSpan]:
     ]
 
 
-def time_or_none(text: str | None) -> datetime | None:
-    try:
-        return parse_timestamp(text) if text else None
-    except InvalidInput:
-        return None
-
-
 def _speaking(text: str) -> list[re.Match[str]]:
     """The prefixes that start turns."""
-    labelled = list(outside_fences(_PREFIX, text))
+    labelled = list(matches_outside(_PREFIX, text, fence_spans(text)))
     counts = Counter(prefix["name"] for prefix in labelled)
     names = set(filter(could_be_speaker, counts))
     if {"user", "assistant"} <= set(map(role_of, names)):

@@ -228,7 +228,8 @@ def weekday(fields: Fields, clock: Clock) -> Period:
     if "week_step" in fields:
         monday = containing(shift(clock.now, STEPS[fields["week_step"]], "week"), "week").start
         return containing(shift(monday, WEEKDAYS[name], "day"), "day")
-    if step := STEPS.get(fields.get("step", "")):
+    step = STEPS.get(fields.get("step", ""))
+    if step:
         return weekday_near(clock.now, name, step)
     if WEEKDAYS[name] == clock.now.weekday():
         return containing(clock.now, "day")

@@ -2,25 +2,26 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
-from keepwell.text.passages import PASSAGE_SIZE, outside_fences, passage_spans, size
-from keepwell.text.sentences import trim
+from keepwell.text.sentences import Span
 
 HEADING_SEPARATOR = " > "
 _LONGEST_TITLE = 120
-# Headings ride on the passage below them only while they leave it most of the room.
-_LONGEST_LEAD = 400
+_LONGEST_FRONT_MATTER = 12_000  # characters, so that it fits a memory's metadata
 
-_HEADING = re.compile(
-    r"^ {0,3}(?P<hashes>#{1,6})[ \t]++(?P<title>\S.*)"
-    r"|(?:\A|(?<=\n\n))(?P<underlined>\w.*+)\n(?P<rule>={3,}+|-{3,}+)[ \t]*+$",
-    re.MULTILINE,
+_WITH_FENCES = (
+    MarkdownIt("zero").enable(["heading", "lheading", "hr", "fence"]).disable(["inline", "text_join"])
 )
+_WITHOUT_FENCES = MarkdownIt("zero").enable(["heading", "lheading", "hr"]).disable(["inline", "text_join"])
+
+_LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 _LINK = re.compile(r"\[([^\[\]]++)\]\([^()\s]*+\)")
 # In a script or a settings file, a line that starts with # is a comment.
 _CODE_LINE = re.compile(
@@ -28,71 +29,91 @@ _CODE_LINE = re.compile(
     re.MULTILINE,
 )
 _FEWEST_CODE_LINES = 3
-
-
-@dataclass(frozen=True)
-class Passage:
-    start: int
-    end: int
-    heading: str | None
-
-
-def document_passages(text: str) -> Iterator[Passage]:
-    """Passages that never span two sections. A heading starts the first passage below it."""
-    start = 0
-    for body, end, heading in _sections(text):
-        body, _ = trim(text, body, end)
-        lead = text[start:body].lstrip()
-        if size(lead) > _LONGEST_LEAD or body == len(text):
-            body, lead = start, ""
-        spans = passage_spans(text[body:end], PASSAGE_SIZE - size(lead) // 2)
-        for index, (first, last) in enumerate(spans):
-            yield Passage(body - len(lead) if lead and index == 0 else body + first, body + last, heading)
-        if spans or not lead:
-            start = end
-
-
-def titles_in(text: str) -> list[str]:
-    """Its headings, as the passages below them carry them."""
-    return [_title(heading["title"] or heading["underlined"]) for heading in _headings(text)]
-
-
-def _sections(text: str) -> Iterator[tuple[int, int, str | None]]:
-    """The start and end of the text below each heading, and the path of headings down to it."""
-    titles: dict[int, str] = {}
-    body = 0
-    for heading in _headings(text):
-        yield body, heading.start(), HEADING_SEPARATOR.join(titles.values()) or None
-        level = len(heading["hashes"]) if heading["hashes"] else "=-".index(heading["rule"][0]) + 1
-        titles = {above: title for above, title in titles.items() if above < level}
-        titles[level] = _title(heading["title"] or heading["underlined"])
-        body = heading.end()
-    yield body, len(text), HEADING_SEPARATOR.join(titles.values()) or None
-
-
-def _headings(text: str) -> list[re.Match[str]]:
-    headings = list(outside_fences(_HEADING, text))
-    subheadings = sum(heading["hashes"] != "#" for heading in headings)
-    code_lines = sum(1 for _ in outside_fences(_CODE_LINE, text))
-    return [] if code_lines >= _FEWEST_CODE_LINES * (subheadings + 1) else headings
-
-
-def _title(line: str) -> str:
-    line = _LINK.sub(r"\1", line).rstrip()
-    unclosed = line.rstrip("#")
-    return (unclosed if unclosed.endswith(" ") else line)[:_LONGEST_TITLE].rstrip()
-
-
-MAX_BLOCK = 12_000  # characters, so that it fits a memory's metadata
-
-_BLOCK = re.compile(
+_FRONT_MATTER = re.compile(
     r"\s*(?P<fence>---|\+\+\+)[ \t]*\n(?P<block>(?:.*\n)*?)(?:(?P=fence)|\.\.\.)[ \t]*(?:\n|\Z)"
 )
 
 
+@dataclass(frozen=True)
+class Heading:
+    start: int
+    end: int
+    level: int
+    title: str
+
+
+def find_headings(text: str) -> list[Heading]:
+    """The headings in order. A text that is mostly code has none."""
+    if not any(mark in text for mark in ("#", "===", "---")):
+        return []
+    outline = _Outline(text)
+    subheadings = sum(heading.level > 1 or text[heading.end - 1] == "=" for heading in outline.headings)
+    code_lines = sum(1 for _ in matches_outside(_CODE_LINE, text, outline.fences))
+    return [] if code_lines >= _FEWEST_CODE_LINES * (subheadings + 1) else outline.headings
+
+
+def titles_in(text: str) -> list[str]:
+    """Its headings, as the passages below them carry them."""
+    return [heading.title for heading in find_headings(text)]
+
+
+def fence_spans(text: str) -> list[Span]:
+    """The fenced code blocks. One that is never closed is not a block."""
+    return _Outline(text).fences if "```" in text or "~~~" in text else []
+
+
+def matches_outside(pattern: re.Pattern[str], text: str, spans: Sequence[Span]) -> Iterator[re.Match[str]]:
+    position = 0
+    for start, end in spans:
+        yield from pattern.finditer(text, position, start)
+        position = end
+    yield from pattern.finditer(text, position)
+
+
+class _Outline:
+    """The headings and fences that markdown-it finds, placed by their offsets in the text."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = list(_LINE.finditer(text))
+        self.headings: list[Heading] = []
+        self.fences: list[Span] = []
+        self._read(_WITH_FENCES, 0)
+
+    def _read(self, parser: MarkdownIt, first_line: int) -> None:
+        # Without its indentation, a fence is found at any depth of a list.
+        tokens = parser.parse("\n".join(line[1].lstrip(" \t") for line in self._lines[first_line:]))
+        for place, token in enumerate(tokens):
+            if token.map is None:
+                continue
+            first, last = first_line + token.map[0], first_line + token.map[1] - 1
+            start, end = self._lines[first].start(), self._lines[last].end(1)
+            if token.type == "heading_open" and self._is_heading(token, first, last):
+                title = _LINK.sub(r"\1", tokens[place + 1].content)[:_LONGEST_TITLE].rstrip()
+                if title:
+                    self.headings.append(Heading(start, end, int(token.tag[1]), title))
+            elif token.type == "fence" and self._is_closed(token, first, last):
+                self.fences.append((start, end))
+            elif token.type == "fence":
+                # Text gets cut off inside code. What follows is still a conversation or a document.
+                self._read(_WITHOUT_FENCES, first + 1)
+
+    def _is_heading(self, token: Token, first: int, last: int) -> bool:
+        """An underlined heading is one line after a blank one, so that front matter makes none."""
+        line = self._lines[first][1]
+        if token.markup.startswith("#"):
+            return not line.expandtabs(4).startswith("    ")
+        follows_blank = first == 0 or not self._lines[first - 1][1]
+        is_underlined = last == first + 1 and self._lines[last][1].startswith(3 * token.markup)
+        return follows_blank and is_underlined and line[0].isalnum()
+
+    def _is_closed(self, token: Token, first: int, last: int) -> bool:
+        line = self._lines[last][1].strip()
+        return last > first and line.startswith(token.markup) and not line.strip(token.markup[0])
+
+
 def front_matter(text: str) -> tuple[dict[str, Any], str]:
     """Its fields, and the rest of the text. A block that is not a table of fields stays in the text."""
-    found = _BLOCK.match(text, endpos=MAX_BLOCK)
+    found = _FRONT_MATTER.match(text, endpos=_LONGEST_FRONT_MATTER)
     if found is None:
         return {}, text
     try:
@@ -106,8 +127,9 @@ def _yaml(block: str) -> Any:
     if not block.strip():
         return {}
     if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(block, yaml.BaseLoader)):
-        return None  # a few aliases can stand for gigabytes
-    return yaml.load(block, yaml.BaseLoader)  # every value as written: `no` and `1.10` stay what they are
+        return None  # A few aliases can stand for gigabytes.
+    # This loader keeps every value as written, so `no` and `1.10` stay what they are.
+    return yaml.load(block, yaml.BaseLoader)
 
 
 def _plain(value: Any) -> Any:

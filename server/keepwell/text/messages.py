@@ -5,12 +5,13 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
 from keepwell.text.clean import clean
-from keepwell.text.conversation import role_of, time_or_none
+from keepwell.text.conversation import role_of
+from keepwell.text.timestamps import time_or_none
 
 _BLOCK_SEPARATOR = "\n\n"
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
@@ -18,11 +19,9 @@ _CALL_ITEMS = ("function_call", "function_call_output", "reasoning")
 _MESSAGE_FIELDS = {"content", "tool_calls", "function_call"}
 _DEEPEST_NESTING = 4
 _LONGEST_NAME = 60
-# Counted in seconds this is the year 5138; in milliseconds, 1973.
-_FIRST_MILLISECOND_TIME = 1e11
 
 _DECODER = json.JSONDecoder(strict=False)
-_GAP = re.compile(r"[\s,:]*")
+_VALUE_START = re.compile(r"[^\s,:]")
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.", re.IGNORECASE)
 
 
@@ -85,9 +84,12 @@ def find_messages(text: str) -> list[Message]:
 
 
 def _values(text: str, start: int, end: int) -> Iterator[_Value]:
-    while (gap := _GAP.match(text, start, end)) and gap.end() < end:
-        value, start = _DECODER.raw_decode(text, gap.end())
-        yield _Value(value, gap.end(), start)
+    while True:
+        opening = _VALUE_START.search(text, start, end)
+        if opening is None:
+            return
+        value, start = _DECODER.raw_decode(text, opening.start())
+        yield _Value(value, opening.start(), start)
 
 
 def _items(text: str, container: _Value) -> Iterator[_Value]:
@@ -122,7 +124,7 @@ def _message(text: str, node: _Value) -> Message:
     return Message(
         speaker=name or role[:1].upper() + role[1:] or "Unknown",
         role=role_of(role) or role_of(name),
-        said_at=_time(node.value.get("timestamp")),
+        said_at=time_or_none(node.value.get("timestamp")),
         start=node.start,
         source=text,
         strings=tuple(_strings(text, content)) if content else (),
@@ -144,14 +146,3 @@ def _strings(text: str, content: _Value) -> Iterator[_Value]:
 
 def _label(value: object) -> str:
     return " ".join(clean(value).split())[:_LONGEST_NAME].rstrip() if isinstance(value, str) else ""
-
-
-def _time(value: object) -> datetime | None:
-    if isinstance(value, str):
-        return time_or_none(value)
-    if isinstance(value, bool) or not isinstance(value, int | float) or value <= 0:
-        return None
-    try:
-        return datetime.fromtimestamp(value / 1000 if value >= _FIRST_MILLISECOND_TIME else value, UTC)
-    except (ValueError, OverflowError, OSError):
-        return None

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
+from keepwell.text.markdown import HEADING_SEPARATOR, fence_spans, find_headings, matches_outside
 from keepwell.text.sentences import Span, sentence_spans, trim
 from keepwell.text.terms import UNSPACED
 
 # The embedder reads 256 word pieces: about 1,000 characters of technical English, or 250 of Chinese.
 PASSAGE_SIZE = 1000
 _UNSPACED_WEIGHT = 4
+# Headings join the passage below them only while they leave it most of the room.
+_LONGEST_LEAD = 400
 
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}、。，；：！？]")
-_FENCE_LINE = re.compile(r"^[ \t]*+(`{3,}+(?=[^`\n]*+$)|~{3,}+)(.*)", re.MULTILINE)
 _BLANK_LINE = re.compile(r"\n[ \t]*+(?=\n)")
 _OUTER_ITEM = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])[ \t]", re.MULTILINE)
 _LINE_BREAK = re.compile(r"\n")
@@ -27,38 +30,55 @@ def size(text: str) -> int:
     return len(text) + (_UNSPACED_WEIGHT - 1) * len(_UNSPACED_CHARACTER.findall(text))
 
 
+@dataclass(frozen=True)
+class Passage:
+    start: int
+    end: int
+    heading: str | None
+
+
+def document_passages(text: str) -> Iterator[Passage]:
+    """Passages that never span two sections. A heading starts the first passage below it."""
+    start = 0
+    for body, end, heading in _sections(text):
+        body, _ = trim(text, body, end)
+        lead = text[start:body].lstrip()
+        if size(lead) > _LONGEST_LEAD or body == len(text):
+            body, lead = start, ""
+        spans = passage_spans(text[body:end], PASSAGE_SIZE - size(lead) // 2)
+        for index, (first, last) in enumerate(spans):
+            yield Passage(body - len(lead) if lead and index == 0 else body + first, body + last, heading)
+        if spans or not lead:
+            start = end
+
+
+def _sections(text: str) -> Iterator[tuple[int, int, str | None]]:
+    """The start and end of the text below each heading, and the path of headings down to it."""
+    titles: dict[int, str] = {}
+    body = 0
+    for heading in find_headings(text):
+        yield body, heading.start, HEADING_SEPARATOR.join(titles.values()) or None
+        titles = {above: title for above, title in titles.items() if above < heading.level}
+        titles[heading.level] = heading.title
+        body = heading.end
+    yield body, len(text), HEADING_SEPARATOR.join(titles.values()) or None
+
+
 def passage_spans(text: str, limit: int = PASSAGE_SIZE) -> list[Span]:
     """Trimmed spans of at most `limit` in size that cover all but the space between them."""
     start, end = trim(text, 0, len(text))
     return _cut(text, (start, end), limit, _BOUNDARIES) if start < end else []
 
 
-def fence_spans(text: str) -> Iterator[Span]:
-    """The fenced code blocks. One that is never closed is not a block."""
-    opening = None
-    for line in _FENCE_LINE.finditer(text):
-        if opening is None:
-            opening = line
-        elif line[1].startswith(opening[1]) and not line[2].strip():
-            yield opening.start(), line.end()
-            opening = None
-
-
-def outside_fences(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    position = 0
-    for start, end in fence_spans(text):
-        yield from pattern.finditer(text, position, start)
-        position = end
-    yield from pattern.finditer(text, position)
-
-
 def _blocks(text: str) -> list[int]:
-    edges = [edge for fence in fence_spans(text) for edge in fence]
-    return sorted(edges + [blank.start() for blank in outside_fences(_BLANK_LINE, text)])
+    fences = fence_spans(text)
+    edges = [edge for fence in fences for edge in fence]
+    return sorted(edges + [blank.start() for blank in matches_outside(_BLANK_LINE, text, fences)])
 
 
 def _sentences(text: str) -> list[int]:
-    return [] if _FENCE_LINE.match(text) else [end for _, end in sentence_spans(text)]
+    is_code = text.startswith(("```", "~~~"))
+    return [] if is_code else [end for _, end in sentence_spans(text)]
 
 
 def _at(pattern: re.Pattern[str]) -> Callable[[str], list[int]]:
@@ -93,7 +113,9 @@ def _pack(text: str, spans: Iterable[Span], limit: int) -> list[Span]:
     packed: list[Span] = []
     filled = 0
     for start, end in spans:
-        if packed and (filled := filled + size(text[packed[-1][1] : end])) <= limit:
+        if packed:
+            filled += size(text[packed[-1][1] : end])
+        if packed and filled <= limit:
             packed[-1] = (packed[-1][0], end)
         else:
             packed.append((start, end))

@@ -208,10 +208,12 @@ def find_period(text: str, now: datetime) -> Period | None:
 
 def without_period(text: str, now: datetime) -> str:
     """The text less the phrase that `find_period` reads."""
-    if not (phrase := _best_phrase(text, now)):
+    phrase = _best_phrase(text, now)
+    if not phrase:
         return text
     before, after = text[: phrase.start], text[phrase.end :].removeprefix("'s").removeprefix("’s")
-    if preposition := _PREPOSITION.search(lower(before), max(0, len(before) - _MODIFIER_REACH)):
+    preposition = _PREPOSITION.search(lower(before), max(0, len(before) - _MODIFIER_REACH))
+    if preposition:
         before = before[: preposition.start()]
     return (before.rstrip() + after).strip()
 
@@ -232,7 +234,8 @@ def _best_phrase(text: str, now: datetime) -> _Phrase | None:
     text = text[:_MOST_CHARACTERS]
     lowered = lower(text)
     phrases = list(_phrases(text, lowered, now))
-    ranges = [joined for pair in pairwise(phrases) if (joined := _range(lowered, *pair))]
+    joined = (_range(lowered, first, second) for first, second in pairwise(phrases))
+    ranges = [phrase for phrase in joined if phrase]
     alone = [p for p in phrases if p.certain and not any(r.start <= p.start < r.end for r in ranges)]
     return min(ranges + alone, key=lambda phrase: phrase.period.end - phrase.period.start, default=None)
 
@@ -283,7 +286,8 @@ def _is_number(rule: Rule, fields: Fields, context: Context, now: datetime) -> b
 def _modified(lowered: str, phrase: _Phrase, clock: Clock) -> _Phrase:
     for _ in range(_MOST_MODIFIERS):
         for pattern, modify in MODIFIERS:
-            if match := pattern.search(lowered, max(0, phrase.start - _MODIFIER_REACH), phrase.start):
+            match = pattern.search(lowered, max(0, phrase.start - _MODIFIER_REACH), phrase.start)
+            if match:
                 phrase = replace(
                     phrase, start=match.start(), period=modify(_fields(match), phrase.period, clock)
                 )

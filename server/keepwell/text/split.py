@@ -7,9 +7,8 @@ from datetime import datetime
 from keepwell.text.clean import clean
 from keepwell.text.conversation import TurnSpan, find_turns
 from keepwell.text.lexicon import phrases
-from keepwell.text.markdown import document_passages
 from keepwell.text.messages import Message, find_messages
-from keepwell.text.passages import passage_spans, size
+from keepwell.text.passages import document_passages, passage_spans, size
 from keepwell.vocabulary import MemoryType
 
 # A little over a passage: a note reads better whole than with a short tail cut off.
@@ -64,7 +63,8 @@ def _spoken(turn: TurnSpan | Message, words: str) -> Iterator[_Placed]:
     prefix = f"{turn.speaker}:"
     fits = size(f"{prefix} {words.strip()}") <= MAX_PIECE_SIZE
     for start, end in [(0, len(words))] if fits else passage_spans(words):
-        if text := clean(words[start:end]).strip():
+        text = clean(words[start:end]).strip()
+        if text:
             named = text[: len(prefix)].lower() == prefix.lower()
             yield start, _said_by(turn, text if named else f"{prefix} {text}")
 

@@ -177,7 +177,8 @@ def _whole(identifier: str) -> str:
 def _parts(segment: str) -> list[str]:
     parts = []
     for word in _WORD_BREAK.split(segment):
-        if version := _VERSION.fullmatch(word.lower()):
+        version = _VERSION.fullmatch(word.lower())
+        if version:
             parts.append(version[2])
             continue
         humps = _CAMEL_HUMP.split(word)

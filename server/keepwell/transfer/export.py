@@ -209,7 +209,8 @@ async def _notes(db: Session, bank: Bank) -> AsyncIterator[str]:
 async def _documents(db: Session, bank: Bank) -> AsyncIterator[str]:
     async for page in rows.pages(db, "documents", bank.id):
         for row in page:
-            if parts := await documents.parts(db, bank.id, row["id"], row["version"]):
+            parts = await documents.parts(db, bank.id, row["id"], row["version"])
+            if parts:
                 own_id = public_id(bank, "doc", row["id"])
                 # A conversation may have come as JSON, and its turns read better.
                 spoken = any(part.role or part.speaker for part in parts)

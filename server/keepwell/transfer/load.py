@@ -108,7 +108,8 @@ async def _load(state: ImportState, file: IO[bytes], what: str, progress: Progre
     }
     done = 0
     for batch in _batches(read(file, what, fmt.Ids())):
-        if load := loaders.get(type(batch[0][1])):
+        load = loaders.get(type(batch[0][1]))
+        if load:
             try:
                 await load([record for _, record in batch])
             except InvalidInput as error:
@@ -168,7 +169,8 @@ async def _load_mental_models(state: ImportState, records: Sequence[fmt.ModelRec
     own = await rows.every(db, "mental_models", bank)
     for record in records:
         name, question = masker.name(record.name, "name"), masker.text(record.question, "question")
-        if same := [row for row in own if row["name"].lower() == name.lower() or _same_birth(row, record)]:
+        same = [row for row in own if row["name"].lower() == name.lower() or _same_birth(row, record)]
+        if same:
             if same[0]["question"] != question and not _same_birth(same[0], record):
                 state.report.notes.append(f"Mental model '{name}' keeps the question that it has here.")
             continue

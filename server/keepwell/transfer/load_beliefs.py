@@ -49,7 +49,8 @@ class BeliefLoader:
         forgotten = await self._state.forgotten_in(text for record in records for text in _texts_of(record))
         for incoming in (self._incoming(_without(record, forgotten)) for record in records):
             fresh = [support for support in incoming.evidence if support.memory not in self._state.known]
-            if twin := await self._twin(incoming):
+            twin = await self._twin(incoming)
+            if twin:
                 self._claim(incoming, twin)
                 if fresh or incoming.record.changed_at > twin.changed_at:
                     await self._join(replace(incoming, evidence=fresh), twin)
@@ -106,7 +107,8 @@ class BeliefLoader:
             if kept and kept.wording != GAP:
                 evidence.append(kept)
                 wordings[quote.wording] = kept.wording
-        if edited := [quote.memory for quote in record.evidence if quote.memory in mask.edits]:
+        edited = [quote.memory for quote in record.evidence if quote.memory in mask.edits]
+        if edited:
             self._memories[record.id] = edited
         if record.text in wordings:
             text = wordings[record.text]

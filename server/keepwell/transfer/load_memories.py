@@ -128,7 +128,8 @@ class MemoryLoader:
     async def _place(self, memory: Memory) -> Memory:
         """Give it its id here."""
         memory, number = replace(memory, serial=self._writer.serial()), document_of(memory.id)
-        if digest := self._digest_of(memory):
+        digest = self._digest_of(memory)
+        if digest:
             memory = replace(memory, metadata=memory.metadata | {ADDED_BY: digest})
         if memory.document and number not in self._created and number not in self._continued:
             await self._open(self._listed[number])

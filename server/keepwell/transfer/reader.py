@@ -17,10 +17,10 @@ from keepwell.policy import Policy
 from keepwell.secrets.masking import scanner_for
 from keepwell.store.records import document_of, position_of
 from keepwell.text.bank_names import check_bank_name
-from keepwell.text.decoding import SAMPLE_BYTES, wide_or_marked
 from keepwell.transfer import format as fmt
 
 MAX_LINE = 64 * 1024 * 1024  # characters; a belief with all its evidence and history is the longest
+HEAD_BYTES = 64 * 1024
 REMEDY = "Nothing was imported. Mend that line, or export the bank again."
 CUT_OFF = "The file was cut off. Nothing was imported. Copy or export it again."
 
@@ -86,16 +86,16 @@ def refusal(what: str, line: int, problem: str, remedy: str = REMEDY) -> Invalid
 
 def _head(file: IO[bytes]) -> tuple[bytes, str]:
     file.seek(0)
-    head = file.read(SAMPLE_BYTES)
+    head = file.read(HEAD_BYTES)
     file.seek(0)
-    return head, wide_or_marked(head) or "utf-8"
+    return head, json.detect_encoding(head)
 
 
 def _lines(file: IO[bytes], what: str) -> Iterator[tuple[int, str]]:
     text = io.TextIOWrapper(cast(io.BufferedReader, file), _head(file)[1], errors="surrogateescape")
     number = 1
     try:
-        while line := text.readline(MAX_LINE):
+        for line in iter(lambda: text.readline(MAX_LINE), ""):
             if len(line) == MAX_LINE:
                 raise refusal(what, number, f"it is longer than the limit of {MAX_LINE} characters")
             if line.strip():
@@ -112,7 +112,8 @@ def _record(fields: Any, ids: fmt.Ids) -> fmt.Record:
     name = fields.pop("record", None) if isinstance(fields, dict) else None
     if not isinstance(name, str) or name not in fmt.RECORDS:
         raise ValueError(f"expected an object whose `record` is one of: {', '.join(fmt.RECORDS)}")
-    if name == "header" and isinstance(version := fields.get("version"), int) and version > fmt.VERSION:
+    version = fields.get("version")
+    if name == "header" and isinstance(version, int) and version > fmt.VERSION:
         raise InvalidInput(
             f"the export has format version {version}, and this release reads up to {fmt.VERSION}. "
             "Nothing was imported. Upgrade Keepwell."

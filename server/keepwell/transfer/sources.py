@@ -22,10 +22,10 @@ from keepwell.arguments import MAX_REQUEST_BYTES
 from keepwell.exceptions import InvalidInput, TooLarge
 from keepwell.operations.intake import Item
 from keepwell.text.clean import clean
-from keepwell.text.decoding import decoded
+from keepwell.text.decoding import decode
 from keepwell.text.markdown import front_matter
 from keepwell.text.plurals import count
-from keepwell.text.timestamps import parse_timestamp
+from keepwell.text.timestamps import parse_timestamp, time_or_none
 from keepwell.transfer.notes import Files, Note, NoteSource, note_of, too_long
 from keepwell.transfer.reader import is_export
 
@@ -36,12 +36,12 @@ class Export:
     what: str
 
 
-def open_sources(paths: Sequence[Path], code_page: str | None, stack: ExitStack) -> Export | list[NoteSource]:
+def open_sources(paths: Sequence[Path], encoding: str | None, stack: ExitStack) -> Export | list[NoteSource]:
     """An export is known by its first line, a note by its suffix, and anything else is taken for a listing."""
     note_sources = []
     for path in paths:
         if path.is_dir():
-            note_sources.append(read_files(path, code_page))
+            note_sources.append(read_files(path, encoding))
             continue
         what = "Standard input" if str(path) == "-" else path.name
         with ExitStack() as opened:
@@ -52,9 +52,7 @@ def open_sources(paths: Sequence[Path], code_page: str | None, stack: ExitStack)
                 stack.push(opened.pop_all())
                 return Export(file, what)
             is_note = path.suffix.lower() in SUFFIXES
-            note_sources.append(
-                read_files(path, code_page) if is_note else read_listing(file, what, code_page)
-            )
+            note_sources.append(read_files(path, encoding) if is_note else read_listing(file, what, encoding))
     return note_sources
 
 
@@ -79,7 +77,7 @@ TAG_FIELDS = ("tags", "tag", "categories")
 MAX_FILE_BYTES = 4 * MAX_REQUEST_BYTES + 4  # the longest text, in UTF-32
 
 
-def read_files(path: Path, code_page: str | None) -> NoteSource:
+def read_files(path: Path, encoding: str | None) -> NoteSource:
     path = Path(os.path.normpath(path.absolute()))
     found = list(_walk(path)) if path.is_dir() else [path]
     files = [file for file in found if file == path or (file.suffix.lower() in SUFFIXES and file.is_file())]
@@ -89,12 +87,12 @@ def read_files(path: Path, code_page: str | None) -> NoteSource:
     remarks = [f"Left out {count(others, 'file')} other than Markdown and text."] if others else []
 
     def read(file: Path) -> Item | None:
-        note = _note(file, source.name(file), code_page, [])
+        note = _note(file, source.name(file), encoding, [])
         return note.item if note else None
 
     def notes(names: Mapping[Path, str]) -> Iterator[Note]:
         for file in files:
-            note = _note(file, names[file], code_page, remarks)
+            note = _note(file, names[file], encoding, remarks)
             if note:
                 yield note
 
@@ -117,20 +115,28 @@ def unreadable(path: Path | str, error: OSError) -> InvalidInput:
     return InvalidInput(f"{clean(str(path))} cannot be read: {error.strerror}. Nothing was imported.")
 
 
-def _note(file: Path, name: str, code_page: str | None, remarks: list[str]) -> Note | None:
+def _text_of(data: bytes, what: str, encoding: str | None, remarks: list[str]) -> str:
+    decoded = decode(data, what, encoding)
+    if decoded.guess:
+        remarks.append(
+            f"{what} is not Unicode, and was read as {decoded.guess}. If that is wrong, give --encoding."
+        )
+    return decoded.text
+
+
+def _note(file: Path, name: str, encoding: str | None, remarks: list[str]) -> Note | None:
     try:
         status = file.stat()
         if status.st_size > MAX_FILE_BYTES:
             raise too_long(name)
-        text, guess = decoded(file.read_bytes(), name, code_page)
+        text = _text_of(file.read_bytes(), name, encoding, remarks)
     except OSError as error:
         raise unreadable(file, error) from None
-    if guess:
-        remarks.append(f"{name} is not Unicode, and was read as {guess}. If that is wrong, give --encoding.")
     fields, body = front_matter(clean(text))
     named = {key.lower(): value for key, value in fields.items()}
     title = named.get("title") if isinstance(named.get("title"), str) else None
-    if not (content := body.lstrip("\n") if body.strip() else title):
+    content = body.lstrip("\n") if body.strip() else title
+    if not content:
         remarks.append(f"{name} is empty.")
         return None
     said_at = _written_time(name, named, remarks) or datetime.fromtimestamp(status.st_mtime, UTC)
@@ -140,7 +146,8 @@ def _note(file: Path, name: str, code_page: str | None, remarks: list[str]) -> N
 
 def _written_time(name: str, fields: dict[str, Any], remarks: list[str]) -> datetime | None:
     for field in TIME_FIELDS:
-        if written := fields.get(field):
+        written = fields.get(field)
+        if written:
             try:
                 return parse_timestamp(str(written))
             except InvalidInput as error:
@@ -163,7 +170,7 @@ LISTS = ("results", "items", "memories")
 TOTALS = ("count", "total")
 MEM0_TAGS = {"user_id": "user", "agent_id": "agent", "app_id": "app", "run_id": "run"}
 HINDSIGHT_DETAILS = ("document_id", "fact_type", "occurred_start", "occurred_end")
-MILLISECONDS_FROM = 10**11  # as seconds, this would be the year 5138
+_VISIBLE = re.compile(r"[^\s\ufeff\x1a]")
 EXPECTED = (
     "Give an export as it was written, or a listing whose entries have `memory` (Mem0) or `text` (Hindsight)."
 )
@@ -171,23 +178,20 @@ EXPECTED = (
 Entry = dict[str, Any]
 
 
-def read_listing(file: IO[bytes], what: str, code_page: str | None) -> NoteSource:
+def read_listing(file: IO[bytes], what: str, encoding: str | None) -> NoteSource:
     """One answer of the listing call, a bare list, or several of either in a row, as in JSON Lines."""
     data = file.read(MAX_LISTING_BYTES + 1)
     if len(data) > MAX_LISTING_BYTES:
         raise TooLarge(f"{what} is over the limit of 64 MiB for a listing. Import its pages one by one.")
-    text, guess = decoded(data, what, code_page)
-    remarks = (
-        [f"{what} is not Unicode, and was read as {guess}. If that is wrong, give --encoding."]
-        if guess
-        else []
-    )
+    remarks: list[str] = []
+    text = _text_of(data, what, encoding, remarks)
     pages = list(_values(text, what))
     entries = [entry for page in pages for entry in _entries(page)]
     if not entries:
         raise InvalidInput(f"{what} lists no memories. {EXPECTED}")
     totals = [page.get(name) for page in pages if isinstance(page, dict) for name in TOTALS]
-    if (total := max((n for n in totals if isinstance(n, int)), default=0)) > len(entries):
+    total = max((number for number in totals if isinstance(number, int)), default=0)
+    if total > len(entries):
         remarks.append(
             f"{what} has {len(entries)} of {total} memories. Import the listing's other pages too."
         )
@@ -195,8 +199,12 @@ def read_listing(file: IO[bytes], what: str, code_page: str | None) -> NoteSourc
 
 
 def _values(text: str, what: str) -> Iterator[Any]:
-    decoder, visible, position = json.JSONDecoder(strict=False), re.compile(r"[^\s\ufeff\x1a]"), 0
-    while start := visible.search(text, position):
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
+    while True:
+        start = _VISIBLE.search(text, position)
+        if start is None:
+            return
         try:
             value, position = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError) as error:
@@ -224,7 +232,8 @@ def _notes(entries: list[Any], what: str, remarks: list[str]) -> Iterator[Note]:
         text = entry.get("memory", entry.get("text", ()))
         if not isinstance(text, str | None):
             raise InvalidInput(f"{where} is not a memory. Nothing was imported. {EXPECTED}")
-        if reason := _reason_to_skip(entry, text or ""):
+        reason = _reason_to_skip(entry, text or "")
+        if reason:
             skipped[reason] += 1
         else:
             yield _mem0(entry, where) if "memory" in entry else _hindsight(entry, where)
@@ -289,6 +298,6 @@ def _listed(value: Any) -> list[Any]:
 
 def _listed_time(entry: Entry, *names: str) -> Any:
     value = next((entry[name] for name in names if entry.get(name)), None)
-    if isinstance(value, int | float) and 0 < value < 100 * MILLISECONDS_FROM:
-        return datetime.fromtimestamp(value / 1000 if value >= MILLISECONDS_FROM else value, UTC)
+    if isinstance(value, int | float):
+        return time_or_none(value) or value
     return value
