@@ -16,7 +16,7 @@ from keepwell.digests.selection import (
     KINDS,
     WEIGHTS_FILE,
     ChatTurn,
-    Model,
+    Selector,
     Sentence,
     features,
     sentences_of,
@@ -86,7 +86,7 @@ def regress(inputs: np.ndarray, classes: np.ndarray, offsets: np.ndarray) -> np.
     return minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
 
 
-def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Model:
+def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Selector:
     seen = Counter(cue for sentence in data.sentences for cue in sentence.cues)
     cues = sorted(cue for cue, times in seen.items() if times >= RAREST_CUE)
     inputs, kinds = features(cues, data.sentences, embeddings)[rows], data.kinds[rows]
@@ -100,7 +100,7 @@ def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Mode
     inputs, offsets, kept = inputs @ basis, inputs @ prior, kinds >= 0
     worth = regress(inputs, kept.astype(int), offsets[:, :1] * np.float32([0, 1])) @ [[-1], [1]]
     kind = regress(inputs[kept], kinds[kept], offsets[kept, 1:])
-    return Model(cues, prior + basis @ np.hstack([worth, kind]))
+    return Selector(cues, prior + basis @ np.hstack([worth, kind]))
 
 
 def prior_means(cues: list[str], width: int) -> np.ndarray:

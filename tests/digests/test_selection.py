@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from keepwell.digests.selection import ChatTurn, model_for, sentences_of
+from keepwell.digests.selection import ChatTurn, selector_for, sentences_of
 from keepwell.digests.statements import commit_statements
 from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.text.split import split
@@ -35,9 +35,9 @@ def test_the_answer_to_a_proposal_is_one_of_its_cues():
 
 
 def test_cues_alone_choose_when_the_embedder_is_another():
-    assert model_for(EMBEDDING_MODEL) and not model_for("another/embedder")
+    assert selector_for(EMBEDDING_MODEL) and not selector_for("another/embedder")
     said = ChatTurn("user", "Can you run the tests again. We must never deploy without a review.")
-    assert model_for(None).choose(sentences_of([said]), None) == [None, "constraint"]
+    assert selector_for(None).choose(sentences_of([said]), None) == [None, "constraint"]
 
 
 @pytest.mark.parametrize(

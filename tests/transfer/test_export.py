@@ -5,15 +5,17 @@ import pytest
 
 from keepwell.caller import LOCAL, Caller
 from keepwell.exceptions import InvalidInput
+from keepwell.maintenance.runtime import open_services
+from keepwell.settings import Settings
 from keepwell.store.tables import metadata
 from keepwell.transfer import format as fmt
 from keepwell.transfer.export import export
 from tests.fixtures.sample_bank import FORGOTTEN, fill
-from tests.maintenance.rig import sql
+from tests.maintenance.rig import spare_database
 from tests.transfer.rig import FIXTURES, SAMPLE, TOKEN, after_header, exists, exported, load, records
 
 # Columns that are not in a record under their own name.
-IMPLIED = {"bank", "observation", "model", "digest", "number", "serial"}
+IMPLIED = {"bank", "observation", "model", "digest", "number", "serial", "belief_bank"}
 RECOMPUTED = {"embedding", "length", "traits", "last_request"}
 RECORD_OF = {
     "documents": fmt.DocumentRecord,
@@ -23,6 +25,7 @@ RECORD_OF = {
     "evidence": fmt.Quote,
     "history": fmt.Event,
     "rivalries": fmt.RivalryRecord,
+    "doubts": fmt.DoubtRecord,
     "mental_models": fmt.ModelRecord,
     "mental_model_versions": fmt.ModelVersion,
     "directives": fmt.DirectiveRecord,
@@ -71,13 +74,34 @@ async def test_a_bank_comes_back_byte_for_byte_and_goes_on_working(bank, importe
     assert [belief["text"] for belief in superseded] == ["Deploys moved to Wednesday."]
 
 
-async def test_an_export_goes_unchanged_into_an_external_database(idle_services, bank):
-    await load(idle_services, bank, SAMPLE.read_bytes())
-    await export(idle_services.database, LOCAL, bank.name, "jsonl", file := io.BytesIO())
-    await sql(idle_services.database, "DELETE FROM banks")
-    assert after_header(file.getvalue().replace(bank.name.encode(), b"sample")) == after_header(
-        SAMPLE.read_bytes()
+async def test_the_first_format_comes_whole_into_an_external_database(server, bank):
+    async with (
+        spare_database(server) as url,
+        open_services(Settings(database_url=url), work=False) as services,
+    ):
+        await load(services, bank, SAMPLE.read_bytes())
+        file = io.BytesIO()
+        await export(services.database, LOCAL, bank.name, "jsonl", file)
+    copy = [json.loads(line) for line in after_header(file.getvalue().replace(bank.name.encode(), b"sample"))]
+    waiting = [record["text"] for record in copy if record.pop("to_judge_again", False)]
+    assert copy == [json.loads(line) for line in after_header(SAMPLE.read_bytes())]
+    assert waiting == [
+        each["text"] for each in records(SAMPLE.read_bytes(), "memory") if "retired_at" not in each
+    ]
+
+
+async def test_the_first_formats_beliefs_are_judged_again_and_keep_what_the_user_said(bank, importer):
+    await load(importer, bank, SAMPLE.read_bytes())
+    await bank.settled()
+    after = await exported(bank)
+    assert [memory.get("to_judge_again") for memory in records(after, "memory")] == [None] * len(
+        records(SAMPLE.read_bytes(), "memory")
     )
+    beliefs = {belief["text"]: belief for belief in records(after, "observation")}
+    assert beliefs["Noor lives in Tromsø."]["pinned"]
+    assert beliefs["Billing listens on port 8081."]["status"] == "retracted"
+    assert beliefs["Never push to main."]["kind"] == "constraint"
+    assert beliefs["Deploys moved to Wednesday."]["status"] == "active"
 
 
 async def test_a_copy_beside_its_original_cites_its_own_ids(bank, other, importer):

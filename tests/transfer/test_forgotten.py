@@ -23,7 +23,7 @@ async def test_a_file_that_has_grown_comes_in_without_the_sentence(bank, importe
     assert (await load_paths(importer, bank, file)).forgotten == 1
     await bank.settled()
     assert await texts(bank) == ["[forgotten] [forgotten] Dana sits by the window."]
-    assert list(await bank.statuses()) == ["Dana sits by the window."]
+    assert list(await bank.statuses()) == ["pay: Dana sits by the window."]
     assert await tables_holding("91000 euros") == []
 
 

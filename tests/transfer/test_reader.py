@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from keepwell.exceptions import InvalidInput
 from keepwell.store.records import Bank
 from keepwell.transfer import format as fmt
-from keepwell.transfer.reader import is_export, read, survey
+from keepwell.transfer.reader import check_export, is_export, read
 from keepwell.transfer.sources import read_listing
 from tests.transfer.rig import SAMPLE
 
@@ -24,7 +24,7 @@ VALUES = st.recursive(
 
 
 def check(data: bytes):
-    return survey(io.BytesIO(data), "bank.jsonl")
+    return check_export(io.BytesIO(data), "bank.jsonl")
 
 
 def changed(at: int, **fields) -> bytes:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from keepwell.beliefs.changes import Cause, settle
 from keepwell.beliefs.judging import judge_stored
 from keepwell.digests.novelty import is_source, not_erased
-from keepwell.digests.statements import Selection, Statement
+from keepwell.digests.statements import Excerpt, Selection
 from keepwell.operations.intake import Item
 from keepwell.operations.preparation import Request
 from keepwell.operations.retain import commit
@@ -23,12 +23,12 @@ from keepwell.store.records import Bank
 TICK = timedelta(microseconds=1)
 
 
-async def judge_sources(services: Services, bank: Bank, taken: Sequence[Statement | DigestItem]) -> None:
+async def judge_sources(services: Services, bank: Bank, taken: Sequence[Excerpt | DigestItem]) -> None:
     """Have these statements' turns judged first, so that a statement can be seen to echo its turn."""
     await judge_stored(services, bank.id, sorted({each.taken_from for each in taken if each.taken_from}))
 
 
-async def file(
+async def add_to_digest(
     services: Services, writer: Writer, source: Source, selection: Selection, continues: int | None
 ) -> tuple[Digest | None, int]:
     """Add the statements to the digest that this run began, or to a new one. Also counts those added."""
@@ -49,13 +49,13 @@ async def file(
         for position, s in enumerate(statements, first)
     ]
     if status == "applied":
-        items = await remember(services, writer, items)
+        items = await store_items(services, writer, items)
     await digests.add_items(db, bank.id, items)
     writer.subject = public_id(bank, "dig", digest.id)
     return digest, len(items)
 
 
-async def _still_new(writer: Writer, statements: Sequence[Statement]) -> list[Statement]:
+async def _still_new(writer: Writer, statements: Sequence[Excerpt]) -> list[Excerpt]:
     """They were chosen before the bank was locked, and another run or a forget may have come between."""
     db, bank = writer.db, writer.bank
     filed = await digests.items_saying(db, bank.id, [statement.text for statement in statements])
@@ -63,7 +63,7 @@ async def _still_new(writer: Writer, statements: Sequence[Statement]) -> list[St
     sources = await memories.get(db, bank.id, [s.taken_from for s in statements if s.taken_from])
     turns = {turn.id: turn for turn in sources}
 
-    def has_its_turn(statement: Statement) -> bool:
+    def has_its_turn(statement: Excerpt) -> bool:
         if not statement.taken_from:
             return True
         return statement.taken_from in turns and is_source(turns[statement.taken_from], statement)
@@ -72,7 +72,7 @@ async def _still_new(writer: Writer, statements: Sequence[Statement]) -> list[St
     return [each for each in allowed if (each.text, each.said_at) not in seen and has_its_turn(each)]
 
 
-async def remember(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
+async def store_items(services: Services, writer: Writer, items: Sequence[DigestItem]) -> list[DigestItem]:
     """Store the items as memories, and return each with its memory. Those forgotten meanwhile are left out."""
     # One item at a time is judged before its transaction ends, which marking echoes needs.
     size = 1 if any(item.taken_from for item in items) else max(len(items), 1)
@@ -83,7 +83,7 @@ async def remember(services: Services, writer: Writer, items: Sequence[DigestIte
     await memories.link(
         writer.db, writer.bank.id, "derived", [(i.memory or 0, i.taken_from or 0) for i in derived]
     )
-    await _discount(services, writer, [item.memory for item in derived if item.memory])
+    await _mark_echoes(services, writer, [item.memory for item in derived if item.memory])
     return stored
 
 
@@ -109,7 +109,7 @@ def _as_item(bank: Bank, item: DigestItem) -> Item:
     )
 
 
-async def _discount(services: Services, writer: Writer, statements: Sequence[int]) -> None:
+async def _mark_echoes(services: Services, writer: Writer, statements: Sequence[int]) -> None:
     """A statement is no second proof of what its own turn says."""
     if not statements:
         return

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from keepwell.beliefs.claims import is_users_word
 from keepwell.beliefs.judge import SAME, SUSPECTED, Judge
-from keepwell.digests.statements import Statement
+from keepwell.digests.statements import Excerpt
 from keepwell.operations.forgotten import Arriving, erasure_digest, forgotten_among, forgotten_in, places_of
 from keepwell.services import Services
 from keepwell.store import digests, memories, vectors
@@ -37,7 +37,7 @@ class _Known:
 
 
 def refusal_hash(bank: Bank, text: str) -> bytes:
-    """What is left of an undone or rejected item. It binds digests alone: a capture of the words is stored."""
+    """The hash of an undone or rejected item. Only digests heed it, so the words can still be captured."""
     return erasure_digest(bank, _refusal(text))
 
 
@@ -45,10 +45,10 @@ def _refusal(text: str) -> str:
     return f"refused in a digest: {_plain(_words(text))}"
 
 
-async def not_erased(db: Session, bank: Bank, statements: Sequence[Statement]) -> list[Statement]:
+async def not_erased(db: Session, bank: Bank, statements: Sequence[Excerpt]) -> list[Excerpt]:
     """Those that were not refused before or forgotten with their turn, less any forgotten sentence."""
 
-    def traces(statement: Statement) -> set[str]:
+    def traces(statement: Excerpt) -> set[str]:
         pieces = [piece.text for piece in split(statement.within or "")]
         holding = [text for text in pieces if _holds(text, statement.words)]
         return {_refusal(statement.text), statement.words, *holding}
@@ -63,7 +63,7 @@ async def not_erased(db: Session, bank: Bank, statements: Sequence[Statement]) -
     return [statement for statement in cut if not says_nothing(statement.words)]
 
 
-async def news_among(services: Services, bank: Bank, statements: Sequence[Statement]) -> list[Statement]:
+async def news_among(services: Services, bank: Bank, statements: Sequence[Excerpt]) -> list[Excerpt]:
     """What is new, in the order said, each tied to its captured turn if the bank holds that."""
     if not statements:
         return []
@@ -86,7 +86,7 @@ async def news_among(services: Services, bank: Bank, statements: Sequence[Statem
 
 
 async def _neighbours(
-    services: Services, bank: Bank, statement: Statement, embedding: Vector
+    services: Services, bank: Bank, statement: Excerpt, embedding: Vector
 ) -> tuple[list[_Known], int | None]:
     """The nearest memories that are not raw turns, and the turn in which the statement was captured."""
     async with services.database.read() as db:
@@ -102,12 +102,12 @@ async def _neighbours(
     return known, next((turn.id for turn in turns if is_source(turn, statement)), None)
 
 
-def is_source(turn: Memory, statement: Statement) -> bool:
+def is_source(turn: Memory, statement: Excerpt) -> bool:
     return turn.role == statement.role and _holds(turn.text, statement.words)
 
 
 async def _is_known(services: Services, said: _Known, among: Sequence[_Known]) -> bool:
-    """The user's word is news if only others had said it, and so is a return to what had been changed."""
+    """Whether it was said before, with no change since. What the user says is new unless the user said it."""
     cosines = sorted(((float(k.embedding @ said.embedding), at) for at, k in enumerate(among)), reverse=True)
     near = [(among[at], cosine) for cosine, at in cosines[:COMPARED] if cosine >= MAY_RIVAL]
     sayings = [

@@ -10,7 +10,7 @@ from pydantic import Field, StringConstraints
 
 from keepwell.answers import Answer
 from keepwell.arguments import MAX_ITEMS, Arguments, Label
-from keepwell.digests.filing import file, judge_sources, remember
+from keepwell.digests.filing import add_to_digest, judge_sources, store_items
 from keepwell.digests.novelty import news_among, refusal_hash
 from keepwell.digests.statements import Commit, Conversation, read_captured, read_commits, read_conversations
 from keepwell.exceptions import Conflict, InvalidInput, NotFound
@@ -109,7 +109,9 @@ async def run_daily(services: Services, bank_name: str) -> int:
         news = replace(selection, statements=await news_among(services, bank, selection.statements))
         await judge_sources(services, bank, news.statements)
         async with banks.writing(services.database, bank.id) as writer:
-            digest, added = await file(services, writer, "captured", news, digest.id if digest else None)
+            digest, added = await add_to_digest(
+                services, writer, "captured", news, digest.id if digest else None
+            )
             await marks.save(writer.db, bank.id, {DAILY_MARK: turns[-1].serial + 1})
         services.wake_worker()
         kept += added
@@ -119,7 +121,7 @@ async def ingest(services: Services, name: str, request: IngestRequest) -> Inges
     """Digest conversations or commits that the bank itself does not hold."""
     if request.conversations if request.source == "git" else request.commits:
         raise InvalidInput("`commits` go with source=git, and `conversations` with source=transcripts.")
-    bank = await _bank_to_fill(services, name)
+    bank = await _find_or_create_bank(services, name)
     masker = Masker(bank, "captured")
     if request.source == "git":
         selection = await asyncio.to_thread(read_commits, masker, request.commits)
@@ -131,7 +133,7 @@ async def ingest(services: Services, name: str, request: IngestRequest) -> Inges
     await judge_sources(services, bank, news.statements)
     continues = number_of(bank, "dig", request.continues or "")
     async with services.writing(name, "ingest") as writer:
-        digest, kept = await file(services, writer, request.source, news, continues)
+        digest, kept = await add_to_digest(services, writer, request.source, news, continues)
         await marks.save(writer.db, bank.id, {INGEST_MARKS + key: at for key, at in request.marks.items()})
     return Ingested(
         considered=selection.considered,
@@ -141,7 +143,7 @@ async def ingest(services: Services, name: str, request: IngestRequest) -> Inges
     )
 
 
-async def _bank_to_fill(services: Services, name: str) -> Bank:
+async def _find_or_create_bank(services: Services, name: str) -> Bank:
     services.caller.require("write", name)
     async with services.database.read() as db:
         bank = await banks.find(db, name)
@@ -189,7 +191,7 @@ async def approve(services: Services, name: str, digest_id: str) -> DigestPage:
         digest = await _find(db, bank, digest_id, "held")
         items = await digests.items(db, bank.id, digest.id)
         await digests.drop_items(db, bank.id, digest.id, [item.position for item in items])
-        await digests.add_items(db, bank.id, await remember(services, writer, items))
+        await digests.add_items(db, bank.id, await store_items(services, writer, items))
         await digests.save(db, bank.id, replace(digest, status="applied"))
         writer.subject = public_id(bank, "dig", digest.id)
     return await show(services, name, digest_id)

@@ -65,7 +65,8 @@ def _of_turn(conversation: Sequence[ChatTurn], index: int) -> Iterator[Sentence]
     turn = conversation[index]
     before = conversation[index - 1].text[-NEARBY:] if index else ""
     after = conversation[index + 1] if index + 1 < len(conversation) else ChatTurn("", "")
-    heard, answered = set(terms(before)), set(terms(after.text[:NEARBY]))
+    terms_before = set(terms(before))
+    terms_after = set(terms(after.text[:NEARBY]))
     setting = _setting(before, after)
     texts = _prose(turn.text)
     wordings = [_wording(text) for text in texts]
@@ -75,8 +76,8 @@ def _of_turn(conversation: Sequence[ChatTurn], index: int) -> Iterator[Sentence]
             position = {
                 "opens_turn": place == 0,
                 "closes_turn": place == len(texts) - 1,
-                "echo": len(own & heard) > ECHO * len(own),
-                "echoed": len(own & answered) > ECHO * len(own),
+                "echo": len(own & terms_before) > ECHO * len(own),
+                "echoed": len(own & terms_after) > ECHO * len(own),
             }
             cues = wordings[place] | setting | _holding(position)
             cues |= {f"after_{cue}" for cue in wordings[place - 1] & LEADING if place}
@@ -144,7 +145,7 @@ KEEP_BINDING_FROM = 0.42
 
 
 @dataclass(frozen=True)
-class Model:
+class Selector:
     """`weights` has a row for each feature. Its columns are the log-odds of keeping, then those of each kind."""
 
     cues: Sequence[str]
@@ -174,9 +175,9 @@ def softmax(scores: Vector) -> Vector:
 
 
 @cache
-def model_for(embedder: str | None) -> Model | None:
+def selector_for(embedder: str | None) -> Selector | None:
     """The model fitted to this embedder's vectors. `None` names the one that reads cues alone."""
     for fitted in json.loads(files("keepwell.digests").joinpath(WEIGHTS_FILE).read_text()):
         if fitted["embedder"] == embedder:
-            return Model(fitted["cues"], np.array(fitted["weights"], np.float32).T)
+            return Selector(fitted["cues"], np.array(fitted["weights"], np.float32).T)
     return None

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from keepwell.arguments import Arguments, Label, Timestamp
 from keepwell.digests.cues import CHOOSES, CHORES, CUES, MECHANICAL, MENDS, MERGED_REQUEST, TRAILER
-from keepwell.digests.selection import ChatTurn, Sentence, model_for, sentences_of
+from keepwell.digests.selection import ChatTurn, Sentence, selector_for, sentences_of
 from keepwell.secrets.masking import Masker
 from keepwell.secrets.scanner import MARKER
 from keepwell.services import Services
@@ -46,7 +46,7 @@ class Commit(Arguments):
 
 
 @dataclass(frozen=True)
-class Statement:
+class Excerpt:
     speaker: str
     words: str
     kind: Kind
@@ -67,7 +67,7 @@ class Statement:
 @dataclass(frozen=True)
 class Selection:
     considered: int
-    statements: list[Statement]
+    statements: list[Excerpt]
 
 
 @dataclass(frozen=True)
@@ -80,18 +80,18 @@ class _DatedTurn(ChatTurn):
 async def read_conversations(
     services: Services, masker: Masker, conversations: Sequence[Conversation]
 ) -> Selection:
-    heard = await asyncio.to_thread(lambda: [_heard(masker, each) for each in conversations])
-    return await _read(services, heard)
+    dated = await asyncio.to_thread(lambda: [_dated_turns(masker, each) for each in conversations])
+    return await _read(services, dated)
 
 
 async def read_captured(services: Services, masker: Masker, turns: Sequence[Memory]) -> Selection:
-    def heard(turn: Memory) -> _DatedTurn:
+    def dated(turn: Memory) -> _DatedTurn:
         words = masker.text(turn.text[speaker_prefix(turn.text)[1] :])
         return _DatedTurn(turn.role or "", words, turn.said_at, {}, turn.id)
 
     in_order = sorted(turns, key=lambda turn: turn.id)
     return await _read(
-        services, [list(map(heard, group)) for _, group in groupby(in_order, lambda turn: turn.document)]
+        services, [list(map(dated, group)) for _, group in groupby(in_order, lambda turn: turn.document)]
     )
 
 
@@ -100,34 +100,34 @@ def read_commits(masker: Masker, commits: Sequence[Commit]) -> Selection:
     for commit in commits:
         author = masker.text(commit.author)
         details = {"commit": masker.text(commit.hash)[:SHORT_HASH], "author": author}
-        speaker = "User" if commit.by_user else _stranger(author)
+        speaker = "User" if commit.by_user else _speaker_name(author)
         statements += [
-            Statement(speaker, words, kind, _not_ahead(commit.timestamp), details)
+            Excerpt(speaker, words, kind, _at_most_now(commit.timestamp), details)
             for words, kind in commit_statements(masker.text(commit.message))
         ]
     return Selection(len(commits), statements)
 
 
-def _stranger(author: str) -> str:
+def _speaker_name(author: str) -> str:
     """An author's name, unless it would be read as a role ("User") or as no speaker at all."""
     piece = split(f"{author}: Hello.")[0]
     return author if piece.speaker == author and piece.role is None else STRANGER
 
 
-def _not_ahead(moment: datetime | None) -> datetime:
+def _at_most_now(moment: datetime | None) -> datetime:
     now = datetime.now(UTC)
     return min(moment or now, now)
 
 
-def _heard(masker: Masker, conversation: Conversation) -> list[_DatedTurn]:
+def _dated_turns(masker: Masker, conversation: Conversation) -> list[_DatedTurn]:
     details = {"conversation": masker.text(conversation.name)} if conversation.name else {}
-    heard, moment = [], conversation.timestamp
+    dated, moment = [], conversation.timestamp
     for turn in conversation.turns:
         moment = turn.timestamp or moment
-        heard.append(
-            _DatedTurn(role_of(turn.role) or "", masker.text(turn.content), _not_ahead(moment), details)
+        dated.append(
+            _DatedTurn(role_of(turn.role) or "", masker.text(turn.content), _at_most_now(moment), details)
         )
-    return heard
+    return dated
 
 
 async def _read(services: Services, conversations: Sequence[Sequence[_DatedTurn]]) -> Selection:
@@ -136,7 +136,7 @@ async def _read(services: Services, conversations: Sequence[Sequence[_DatedTurn]
     )
     kinds = await _kinds(services, [sentence for _, sentence in found])
     statements = [
-        Statement(
+        Excerpt(
             speaker=turn.role.title(),
             words=sentence.text,
             kind=kind,
@@ -155,10 +155,10 @@ async def _read(services: Services, conversations: Sequence[Sequence[_DatedTurn]
 async def _kinds(services: Services, sentences: Sequence[Sentence]) -> list[Kind | None]:
     if not sentences:
         return []
-    model = model_for(services.settings.embedding_model)
+    model = selector_for(services.settings.embedding_model)
     if model:
         return model.choose(sentences, await services.embedder.embed_bulk([s.text for s in sentences]))
-    cues_alone = model_for(None)
+    cues_alone = selector_for(None)
     assert cues_alone
     return cues_alone.choose(sentences, None)
 
@@ -179,21 +179,21 @@ def commit_statements(message: str) -> list[tuple[str, Kind]]:
     is_slight = len(subject.split()) < FEWEST_SUBJECT_WORDS or CHORES.match(subject)
     if is_slight and len(body.split()) < FEWEST_REASON_WORDS:
         return []
-    texts = [f"{_closed(subject)} {passage}".strip() for passage in _passages(body)]
+    texts = [f"{_with_full_stop(subject)} {passage}".strip() for passage in _passages(body)]
     return [(text, _commit_kind(text)) for text in texts]
 
 
 def _passages(body: str) -> list[str]:
     passages = [""]
     for start, end in sentence_spans(body):
-        sentence = _closed(" ".join(body[start:end].split())[:LONGEST_PASSAGE])
+        sentence = _with_full_stop(" ".join(body[start:end].split())[:LONGEST_PASSAGE])
         if passages[-1] and len(passages[-1]) + len(sentence) > LONGEST_PASSAGE:
             passages.append("")
         passages[-1] = f"{passages[-1]} {sentence}".strip()
     return passages[:MOST_PASSAGES]
 
 
-def _closed(sentence: str) -> str:
+def _with_full_stop(sentence: str) -> str:
     return f"{sentence}." if re.search(r"[\w`)\"']\Z", sentence) else sentence
 
 

@@ -7,13 +7,13 @@ from pydantic import BaseModel, ValidationError
 
 from keepwell.llm.providers import Completion, Mode, Prompt
 from keepwell.llm.schemas import closed
-from keepwell.models.remote import Cause, Fault, fault_of, http_client
+from keepwell.models.remote import Fault, FaultCause, fault_of, http_client
 
-FLAWS = {
-    "max_tokens": Cause.CUT_SHORT,
-    "model_context_window_exceeded": Cause.CUT_SHORT,
-    "refusal": Cause.REFUSED,
-    "schema_enforcement_failed": Cause.MISFIT,
+CAUSE_BY_STOP_REASON = {
+    "max_tokens": FaultCause.CUT_SHORT,
+    "model_context_window_exceeded": FaultCause.CUT_SHORT,
+    "refusal": FaultCause.REFUSED,
+    "schema_enforcement_failed": FaultCause.WRONG_SHAPE,
 }
 
 
@@ -68,14 +68,14 @@ class AnthropicApi:
         except anthropic.APIStatusError as error:
             raise fault_of(error.response) from None
         except anthropic.APITimeoutError:
-            raise Fault(Cause.SLOW) from None
+            raise Fault(FaultCause.SLOW) from None
         except anthropic.APIConnectionError:
-            raise Fault(Cause.UNREACHABLE) from None
+            raise Fault(FaultCause.UNREACHABLE) from None
         except ValidationError:
-            raise Fault(Cause.FOREIGN) from None
+            raise Fault(FaultCause.NOT_AN_ANSWER) from None
         text = "".join(block.text for block in body.content)
-        flaw = FLAWS.get(body.stop_reason or "")
-        return Completion(text, flaw, body.usage.input_tokens, body.usage.output_tokens)
+        fault_cause = CAUSE_BY_STOP_REASON.get(body.stop_reason or "")
+        return Completion(text, fault_cause, body.usage.input_tokens, body.usage.output_tokens)
 
     async def close(self) -> None:
         await self._client.close()

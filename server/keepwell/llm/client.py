@@ -11,7 +11,7 @@ from keepwell.exceptions import InvalidInput
 from keepwell.llm.providers import PRESETS, Api, Completion, Mode, Preset, Prompt
 from keepwell.llm.schemas import check_schema, fits
 from keepwell.models.language_model import Llm, LlmConfig, LlmFailed, Reply
-from keepwell.models.remote import Cause, Fault, checked_key, checked_url, persist
+from keepwell.models.remote import Fault, FaultCause, checked_key, checked_url, with_retries
 from keepwell.text.tokens import estimate_tokens
 
 MODEL, KEY, URL = "KEEPWELL_LLM_MODEL", "KEEPWELL_LLM_API_KEY", "KEEPWELL_LLM_BASE_URL"
@@ -85,7 +85,7 @@ class Client:
         prompt = Prompt(_encodable(system), _encodable(user), schema, max_tokens)
         spent = Spending()
         try:
-            value = await persist(lambda: self._answer(prompt, spent), seconds)
+            value = await with_retries(lambda: self._answer(prompt, spent), seconds)
         except Fault as fault:
             message = fault.explain(f"The LLM ({self._provider})", model=MODEL, key=KEY, url=URL)
             raise LlmFailed(message, spent.input_tokens, spent.output_tokens) from None
@@ -98,17 +98,17 @@ class Client:
         completion = await self._complete(prompt)
         spent.add(prompt, completion)
         if self._cuts_prompts and await self._ran_out_of_context(prompt, completion):
-            raise Fault(Cause.CONTEXT_FULL)
-        if completion.flaw:
-            raise Fault(completion.flaw)
+            raise Fault(FaultCause.CONTEXT_FULL)
+        if completion.fault_cause:
+            raise Fault(completion.fault_cause)
         value = read_object(completion.text)
         if not fits(value, prompt.schema):
-            raise Fault(Cause.MISFIT)
+            raise Fault(FaultCause.WRONG_SHAPE)
         return value
 
     async def _ran_out_of_context(self, prompt: Prompt, completion: Completion) -> bool:
         """Whether the reply ended before its limit, or a longer prompt is counted as no more tokens."""
-        if completion.flaw is Cause.CUT_SHORT:
+        if completion.fault_cause is FaultCause.CUT_SHORT:
             return 0 < (completion.output_tokens or 0) < prompt.max_tokens
         if (completion.input_tokens or 0) < SHORTEST_CUT_PROMPT:
             return False
@@ -118,19 +118,19 @@ class Client:
 
     async def _complete(self, prompt: Prompt) -> Completion:
         fingerprint = hash(json.dumps(prompt.schema))
-        for mode, schema in self._ways(prompt.schema, self._accepted.get(fingerprint, self._modes[0])):
+        for mode, schema in self._modes_from(prompt.schema, self._accepted.get(fingerprint, self._modes[0])):
             try:
                 completion = await self._api.send(replace(prompt, schema=schema), mode)
                 break
             except Fault as fault:
-                if fault.cause is not Cause.REJECTED or mode == self._modes[-1]:
+                if fault.cause is not FaultCause.REJECTED or mode == self._modes[-1]:
                     raise
         if len(self._accepted) > REMEMBERED_SCHEMAS:
             self._accepted.clear()
         self._accepted[fingerprint] = mode
         return completion
 
-    def _ways(self, schema: dict[str, Any], first: Mode) -> Iterator[tuple[Mode, dict[str, Any]]]:
+    def _modes_from(self, schema: dict[str, Any], first: Mode) -> Iterator[tuple[Mode, dict[str, Any]]]:
         for mode in self._modes[self._modes.index(first) :]:
             adapted = self._api.strict_schema(schema) if mode == "strict" else schema
             if adapted is not None:
@@ -150,16 +150,16 @@ OPENING = re.compile(r"(?=[{\[])")
 def read_object(text: str) -> dict[str, Any]:
     answer = _after_thoughts(text.strip())
     if not answer:
-        raise Fault(Cause.EMPTY)
+        raise Fault(FaultCause.EMPTY)
     # Only the outermost value counts: an object inside a broken one is not the answer.
     start = OPENING.match(answer) or FENCE.search(answer) or OPENING.search(answer)
     try:
         decoder = json.JSONDecoder(parse_constant=_refuse, strict=False)
         value, _ = decoder.raw_decode(answer, start.end() if start else 0)
     except (ValueError, RecursionError):
-        raise Fault(Cause.BROKEN) from None
+        raise Fault(FaultCause.BROKEN) from None
     if not isinstance(value, dict):
-        raise Fault(Cause.BROKEN)
+        raise Fault(FaultCause.BROKEN)
     return value
 
 
@@ -171,7 +171,7 @@ def _after_thoughts(text: str) -> str:
     if end:
         return text[end.end() :].strip()
     if THOUGHTS_START.match(text):
-        raise Fault(Cause.CUT_SHORT)
+        raise Fault(FaultCause.CUT_SHORT)
     return text
 
 

@@ -7,9 +7,13 @@ from pydantic import BaseModel, ValidationError
 
 from keepwell.llm.providers import Completion, LimitParameter, Mode, Prompt
 from keepwell.llm.schemas import closed
-from keepwell.models.remote import Cause, Fault, bearer, cause_of, fault_of, http_client
+from keepwell.models.remote import Fault, FaultCause, bearer, cause_of, fault_of, http_client
 
-FLAWS = {"length": Cause.CUT_SHORT, "content_filter": Cause.REFUSED, "error": Cause.DOWN}
+CAUSE_BY_STOP_REASON = {
+    "length": FaultCause.CUT_SHORT,
+    "content_filter": FaultCause.REFUSED,
+    "error": FaultCause.DOWN,
+}
 OTHER_PARAMETER: dict[LimitParameter, LimitParameter] = {
     "max_tokens": "max_completion_tokens",
     "max_completion_tokens": "max_tokens",
@@ -68,7 +72,7 @@ class OpenAiApi:
         try:
             return await self._send(prompt, mode, parameter)
         except Fault as fault:
-            if fault.cause is not Cause.LIMIT_PARAMETER:
+            if fault.cause is not FaultCause.LIMIT_PARAMETER:
                 raise
         self._parameter = OTHER_PARAMETER[parameter]
         return await self._send(prompt, mode, self._parameter)
@@ -91,11 +95,11 @@ class OpenAiApi:
         except openai.APIStatusError as error:
             raise fault_of(error.response) from None
         except openai.APITimeoutError:
-            raise Fault(Cause.SLOW) from None
+            raise Fault(FaultCause.SLOW) from None
         except openai.APIConnectionError:
-            raise Fault(Cause.UNREACHABLE) from None
+            raise Fault(FaultCause.UNREACHABLE) from None
         except ValidationError:
-            raise Fault(Cause.FOREIGN) from None
+            raise Fault(FaultCause.NOT_AN_ANSWER) from None
 
 
 def _format(schema: dict[str, Any], mode: Mode) -> dict[str, Any]:
@@ -112,9 +116,11 @@ def _completion(body: Body) -> Completion:
         status = body.error.code if isinstance(body.error.code, int) else 502
         raise Fault(cause_of(status, body.error.message), status)
     if not body.choices:
-        raise Fault(Cause.FOREIGN)
+        raise Fault(FaultCause.NOT_AN_ANSWER)
     choice, usage = body.choices[0], body.usage or Usage()
     content = choice.message.content or ""
     text = content if isinstance(content, str) else "".join(part.text for part in content)
-    flaw = Cause.REFUSED if choice.message.refusal else FLAWS.get(choice.finish_reason or "")
-    return Completion(text, flaw, usage.prompt_tokens, usage.completion_tokens)
+    fault_cause = (
+        FaultCause.REFUSED if choice.message.refusal else CAUSE_BY_STOP_REASON.get(choice.finish_reason or "")
+    )
+    return Completion(text, fault_cause, usage.prompt_tokens, usage.completion_tokens)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from keepwell.models.remote import Cause
+from keepwell.models.remote import FaultCause
 
 # Ways to ask for JSON: a schema that the provider enforces, a schema as given, any JSON, the prompt alone.
 Mode = Literal["strict", "json_schema", "json_object", "prompt"]
@@ -53,7 +53,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Completion:
     text: str
-    flaw: Cause | None
+    fault_cause: FaultCause | None
     input_tokens: int | None
     output_tokens: int | None
 

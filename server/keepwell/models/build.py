@@ -33,7 +33,7 @@ from keepwell.models import adapter
 from keepwell.models.cache import local_folder
 from keepwell.models.defaults import PINS
 from keepwell.models.graph import Bert, GraphWriter, first_position, is_buildable
-from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Manifest, Network, Pooling, Task
+from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Manifest, ModelTask, Network, Pooling
 
 CONFIG = "config.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
@@ -49,7 +49,7 @@ HUB_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Source:
+class PublishedModel:
     folder: Path
     # The safetensors file, or an ONNX graph followed by its external data.
     weights: tuple[str, ...]
@@ -78,12 +78,14 @@ def _file_hash(path: Path) -> bytes:
         return hashlib.file_digest(file, "sha256").digest()
 
 
-def open_folder(folder: Path) -> Source:
+def open_folder(folder: Path) -> PublishedModel:
     paths = [*folder.glob("*"), *folder.glob("onnx/*")]
-    return Source(folder, _choose_weights(folder, [path.relative_to(folder).as_posix() for path in paths]))
+    return PublishedModel(
+        folder, _choose_weights(folder, [path.relative_to(folder).as_posix() for path in paths])
+    )
 
 
-def download(model: str, folder: Path) -> Source:
+def download(model: str, folder: Path) -> PublishedModel:
     """A default model must be the one that this release was made with."""
     pin = PINS.get(model)
     try:
@@ -105,7 +107,7 @@ def download(model: str, folder: Path) -> Source:
             f"it is not in the cache, and the hub cannot be reached ({error}). "
             "Connect to the network once to download it"
         ) from error
-    source = Source(folder, weights)
+    source = PublishedModel(folder, weights)
     if pin and source.files_hash() != pin.files_hash:
         raise Unavailable(
             "the files that the hub sent are not those that this release was made with. "
@@ -157,7 +159,7 @@ def _read_settings(path: Path) -> Any:
 
 
 # Time grows faster than length. The classifiers read short pairs, many to a request.
-MAX_TOKENS: dict[Task, int] = {"embedding": 512, "rerank": 256, "entailment": 256}
+MAX_TOKENS: dict[ModelTask, int] = {"embedding": 512, "rerank": 256, "entailment": 256}
 
 POOLING_FLAGS: dict[str, Pooling] = {
     "pooling_mode_mean_tokens": "mean",
@@ -170,7 +172,7 @@ KNOWN_MODULES = {"Transformer", "Pooling", "Normalize"}
 MAX_CAUSE_LENGTH = 600
 
 
-def build(task: Task, model: str, entry: Path) -> None:
+def build(task: ModelTask, model: str, entry: Path) -> None:
     """An entry appears whole or not at all, and only one process works on it at a time."""
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
@@ -184,7 +186,7 @@ def build(task: Task, model: str, entry: Path) -> None:
             shutil.rmtree(partial, ignore_errors=True)
 
 
-def _assemble(task: Task, model: str, partial: Path) -> Path:
+def _assemble(task: ModelTask, model: str, partial: Path) -> Path:
     built = partial / "built"
     built.mkdir(parents=True)
     folder = local_folder(model)
@@ -208,7 +210,7 @@ def _assemble(task: Task, model: str, partial: Path) -> Path:
     return built
 
 
-def _write_graph(task: Task, source: Source, built: Path, adapts: bool) -> None:
+def _write_graph(task: ModelTask, source: PublishedModel, built: Path, adapts: bool) -> None:
     main, *external_data = (source.folder / name for name in source.weights)
     if main.name == SAFETENSORS:
         config, weights = source.settings(CONFIG), safetensors.numpy.load_file(main)
@@ -226,7 +228,7 @@ def _write_graph(task: Task, source: Source, built: Path, adapts: bool) -> None:
             shutil.copyfile(path, built / path.name)
 
 
-def _max_tokens(task: Task, source: Source) -> int:
+def _max_tokens(task: ModelTask, source: PublishedModel) -> int:
     config = source.settings(CONFIG)
     limits = [MAX_TOKENS[task], source.settings(SENTENCE_CONFIG).get("max_seq_length")]
     limits.append(source.settings(TOKENIZER_CONFIG).get("model_max_length"))
@@ -236,7 +238,7 @@ def _max_tokens(task: Task, source: Source) -> int:
     return int(min(limit for limit in limits if limit))
 
 
-def _pooling(source: Source) -> Pooling:
+def _pooling(source: PublishedModel) -> Pooling:
     modules = {module["type"].rpartition(".")[2] for module in source.settings(MODULES)}
     unknown = modules - KNOWN_MODULES
     if unknown:
@@ -249,12 +251,12 @@ def _pooling(source: Source) -> Pooling:
     return cast(Pooling, modes[0])
 
 
-def _labels(source: Source) -> list[str]:
+def _labels(source: PublishedModel) -> list[str]:
     labels = source.settings(CONFIG).get("id2label", {})
     return [labels[index].lower() for index in sorted(labels, key=int)]
 
 
-def _check_output(task: Task, network: Network) -> None:
+def _check_output(task: ModelTask, network: Network) -> None:
     output = network.run("A first text.", None if task == "embedding" else "A second text.")
     if task == "embedding" and output.shape[-1] <= len(network.manifest.labels):
         raise Unavailable("it gives class scores, not vectors")
@@ -279,4 +281,4 @@ def _exit_with_parent() -> None:
 if __name__ == "__main__":
     sys.excepthook = _report
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    build(cast(Task, sys.argv[1]), sys.argv[2], Path(sys.argv[3]))
+    build(cast(ModelTask, sys.argv[1]), sys.argv[2], Path(sys.argv[3]))

@@ -11,7 +11,7 @@ from threading import Event
 
 from keepwell.exceptions import Unavailable
 from keepwell.models.adapter import ADAPTER_FILE
-from keepwell.models.network import LOAD_ERRORS, Network, Task
+from keepwell.models.network import LOAD_ERRORS, ModelTask, Network
 
 # Raise this when the builder's output changes, so that older builds are not loaded.
 BUILD_FORMAT = 2
@@ -19,7 +19,7 @@ POLL_SECONDS = 0.05
 MODEL_FILES = ("*.json", "*.safetensors", "*.onnx*", "onnx/*", "1_Pooling/*")
 
 
-def load_network(task: Task, model: str, cache: Path, abandon: Event | None = None) -> Network:
+def load_network(task: ModelTask, model: str, cache: Path, abandon: Event | None = None) -> Network:
     """Blocks until the model is ready. Setting `abandon` ends a download or a build early."""
     try:
         entry = cache_entry(task, model, cache)
@@ -36,7 +36,7 @@ def load_network(task: Task, model: str, cache: Path, abandon: Event | None = No
         ) from error
 
 
-def cache_entry(task: Task, model: str, cache: Path) -> Path:
+def cache_entry(task: ModelTask, model: str, cache: Path) -> Path:
     folder = local_folder(model)
     identity = _file_listing(folder) if folder else model
     recipe = ascii((BUILD_FORMAT, task, identity)).encode()
@@ -58,7 +58,7 @@ def _file_listing(folder: Path) -> list[tuple[str, int, int]]:
     return sorted((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files)
 
 
-def _build(task: Task, model: str, entry: Path, abandon: Event) -> None:
+def _build(task: ModelTask, model: str, entry: Path, abandon: Event) -> None:
     """The builder is a process of its own, so that its imports and its memory go when it does."""
     command = [sys.executable, "-P", "-m", "keepwell.models.build", task, model, str(entry)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as builder:
@@ -72,7 +72,7 @@ def _build(task: Task, model: str, entry: Path, abandon: Event) -> None:
         raise _unavailable(task, model, entry.parent, cause)
 
 
-def _unavailable(task: Task, model: str, cache: Path, cause: str) -> Unavailable:
+def _unavailable(task: ModelTask, model: str, cache: Path, cause: str) -> Unavailable:
     return Unavailable(
         f"The {task} model {model!r} cannot be used: {cause.rstrip('.')}. "
         f"Set KEEPWELL_{task.upper()}_MODEL to another hub name or a model folder, or KEEPWELL_MODEL_CACHE "
@@ -86,7 +86,7 @@ RETRY_SECONDS = 60.0
 class LazyNetwork:
     """All callers share one load, which goes on when they give up. A failure stands for a minute."""
 
-    def __init__(self, task: Task, model: str, cache: Path) -> None:
+    def __init__(self, task: ModelTask, model: str, cache: Path) -> None:
         self._request = (task, model, cache)
         self._loading: asyncio.Task[Network | Unavailable] | None = None
         self._retry_at: float | None = None

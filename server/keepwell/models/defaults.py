@@ -12,7 +12,7 @@ ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 
 @dataclass(frozen=True)
 class Pin:
-    """A commit on the hub, and the hash of the files that Keepwell reads there (`Source.files_hash`)."""
+    """A commit on the hub, and the hash of the files that Keepwell reads there (`PublishedModel.files_hash`)."""
 
     revision: str
     files_hash: str

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
 from tokenizers import Tokenizer, Truncation
 
-Task = Literal["embedding", "rerank", "entailment"]
+ModelTask = Literal["embedding", "rerank", "entailment"]
 Pooling = Literal["mean", "cls", "max", "lasttoken"]
 
 GRAPH_FILE = "model.onnx"

@@ -26,7 +26,7 @@ KEPT_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-le
 SDK_HEADERS = {"anthropic-version", "x-stainless-raw-response"}
 
 
-class Cause(Enum):
+class FaultCause(Enum):
     """`{model}`, `{key}` and `{url}` stand for the names of settings."""
 
     UNREACHABLE = "could not be reached", "Check that it is running, and {url}."
@@ -48,16 +48,19 @@ class Cause(Enum):
     )
     LIMIT_PARAMETER = "refused the token limit's parameter", "Check that {url} is a compatible endpoint."
     REJECTED = "rejected the request", "Check that {model} is suited to the task and allows its token limit."
-    FOREIGN = "sent something that is not an answer of its API", "Check {url} and {model}."
+    NOT_AN_ANSWER = "sent something that is not an answer of its API", "Check {url} and {model}."
     CUT_SHORT = "cut its reply short", "Allow more tokens, or choose a model that reasons less with {model}."
     REFUSED = "refused to answer", "Reword the request, or change {model}."
     EMPTY = "sent an empty reply", "Try again, or change {model}."
     BROKEN = "sent a reply that is not a JSON object", "Try again, or choose a stronger model with {model}."
-    MISFIT = "sent JSON that does not fit the schema", "Try again, or choose a stronger model with {model}."
+    WRONG_SHAPE = (
+        "sent JSON that does not fit the schema",
+        "Try again, or choose a stronger model with {model}.",
+    )
 
 
 class Fault(Exception):
-    def __init__(self, cause: Cause, status: int | None = None, retry_after: float = 0.0) -> None:
+    def __init__(self, cause: FaultCause, status: int | None = None, retry_after: float = 0.0) -> None:
         super().__init__(cause.name)
         self.cause = cause
         self.status = status
@@ -109,7 +112,7 @@ def fault_of(response: httpx2.Response) -> Fault:
     return Fault(cause_of(status, response.text), status, _retry_after(response.headers))
 
 
-async def persist(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
+async def with_retries(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
     """Repeats `attempt` after a transient fault, unless the pause would outlast the deadline."""
     now = asyncio.get_running_loop().time
     deadline = now() + seconds
@@ -124,7 +127,7 @@ async def persist(attempt: Callable[[], Awaitable[T]], seconds: float) -> T:
                         raise
                 await asyncio.sleep(pause)
             return await attempt()
-    raise Fault(Cause.SLOW)
+    raise Fault(FaultCause.SLOW)
 
 
 def _retry_after(headers: httpx2.Headers) -> float:
@@ -140,46 +143,46 @@ def _is_local(host: str) -> bool:
     return is_loopback(host) or host.endswith(".localhost") or host in ("0.0.0.0", "::")
 
 
-TRANSIENT = {Cause.UNREACHABLE, Cause.SLOW, Cause.BUSY, Cause.DOWN}
+TRANSIENT = {FaultCause.UNREACHABLE, FaultCause.SLOW, FaultCause.BUSY, FaultCause.DOWN}
 
 BY_STATUS = {
-    401: Cause.KEY,
-    402: Cause.CREDIT,
-    403: Cause.KEY,
-    404: Cause.MISSING,
-    405: Cause.MISSING,
-    408: Cause.SLOW,
-    413: Cause.TOO_LONG,
-    429: Cause.BUSY,
+    401: FaultCause.KEY,
+    402: FaultCause.CREDIT,
+    403: FaultCause.KEY,
+    404: FaultCause.MISSING,
+    405: FaultCause.MISSING,
+    408: FaultCause.SLOW,
+    413: FaultCause.TOO_LONG,
+    429: FaultCause.BUSY,
 }
 
 # Where the status alone misleads. The first row that fits decides.
 BY_WORDING = (
-    ({400}, r"json_validate_failed", Cause.BROKEN),  # Groq
-    ({413, 429}, r"request too large.{0,300}tokens per min", Cause.OVER_ALLOWANCE),  # Groq, OpenAI
-    ({413}, r"rate_limit_exceeded", Cause.BUSY),  # Groq
-    ({400}, r"valid api key|api_key_invalid|api key expired", Cause.KEY),  # Gemini
-    ({400, 429}, r"insufficient_quota|credit balance is too low", Cause.CREDIT),  # OpenAI, Anthropic
-    ({400}, r"content_filter|content_policy", Cause.REFUSED),
-    ({400}, r"invalid model|not a valid model|model_not_found|model_decommissioned", Cause.MISSING),
-    ({400, 500}, r"context[ _](?:length|size|window)|prompt is too long", Cause.TOO_LONG),
+    ({400}, r"json_validate_failed", FaultCause.BROKEN),  # Groq
+    ({413, 429}, r"request too large.{0,300}tokens per min", FaultCause.OVER_ALLOWANCE),  # Groq, OpenAI
+    ({413}, r"rate_limit_exceeded", FaultCause.BUSY),  # Groq
+    ({400}, r"valid api key|api_key_invalid|api key expired", FaultCause.KEY),  # Gemini
+    ({400, 429}, r"insufficient_quota|credit balance is too low", FaultCause.CREDIT),  # OpenAI, Anthropic
+    ({400}, r"content_filter|content_policy", FaultCause.REFUSED),
+    ({400}, r"invalid model|not a valid model|model_not_found|model_decommissioned", FaultCause.MISSING),
+    ({400, 500}, r"context[ _](?:length|size|window)|prompt is too long", FaultCause.TOO_LONG),
     (
         {400, 422},
         r"(?:unsupported|unknown|unrecognized|extra).{0,60}max_(?:completion_)?tokens"
         r"|max_(?:completion_)?tokens.{0,60}(?:not supported|unsupported|not permitted)",
-        Cause.LIMIT_PARAMETER,
+        FaultCause.LIMIT_PARAMETER,
     ),
-    ({500, 501}, r"response_format|json.schema|grammar", Cause.REJECTED),
+    ({500, 501}, r"response_format|json.schema|grammar", FaultCause.REJECTED),
 )
 
 # An error's own words come first in its body; an echo of the request may follow.
 WORDING_CHARACTERS = 4000
 
 
-def cause_of(status: int, body: str) -> Cause:
+def cause_of(status: int, body: str) -> FaultCause:
     wording = body[:WORDING_CHARACTERS].lower()
     for statuses, pattern, cause in BY_WORDING:
         if status in statuses and re.search(pattern, wording):
             return cause
-    by_class = {3: Cause.MOVED, 4: Cause.REJECTED}
-    return BY_STATUS.get(status) or by_class.get(status // 100, Cause.DOWN)
+    by_class = {3: FaultCause.MOVED, 4: FaultCause.REJECTED}
+    return BY_STATUS.get(status) or by_class.get(status // 100, FaultCause.DOWN)

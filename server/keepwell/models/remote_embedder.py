@@ -11,14 +11,14 @@ from pydantic import BaseModel, ValidationError
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.models.embedder import Vector
 from keepwell.models.remote import (
-    Cause,
     Fault,
+    FaultCause,
     bearer,
     checked_key,
     checked_url,
     fault_of,
     http_client,
-    persist,
+    with_retries,
 )
 
 MODEL, KEY, URL = "KEEPWELL_EMBEDDING_MODEL", "KEEPWELL_EMBEDDING_API_KEY", "KEEPWELL_EMBEDDING_URL"
@@ -78,7 +78,7 @@ class RemoteEmbedder:
 
     async def _batch(self, texts: Sequence[str], seconds: float) -> Vector:
         try:
-            vectors = await persist(lambda: self._request(texts), seconds)
+            vectors = await with_retries(lambda: self._request(texts), seconds)
         except Fault as fault:
             message = fault.explain("The embeddings endpoint", model=MODEL, key=KEY, url=URL)
             raise Unavailable(message) from None
@@ -95,7 +95,7 @@ class RemoteEmbedder:
         try:
             response = await self._http.post(self._url, json={"model": self.name, "input": inputs})
         except httpx2.RequestError:
-            raise Fault(Cause.UNREACHABLE) from None
+            raise Fault(FaultCause.UNREACHABLE) from None
         if not response.is_success:
             raise fault_of(response)
         return _unit_rows(response.content, len(texts))
@@ -105,11 +105,11 @@ def _unit_rows(content: bytes, count: int) -> Vector:
     try:
         rows = sorted(Body.model_validate_json(content).data, key=lambda row: row.index)
     except ValidationError:
-        raise Fault(Cause.FOREIGN) from None
+        raise Fault(FaultCause.NOT_AN_ANSWER) from None
     if len(rows) != count or len({len(row.embedding) for row in rows}) != 1:
-        raise Fault(Cause.FOREIGN)
+        raise Fault(FaultCause.NOT_AN_ANSWER)
     vectors = np.array([row.embedding for row in rows])
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     if not (np.isfinite(lengths).all() and lengths.all()):
-        raise Fault(Cause.FOREIGN)
+        raise Fault(FaultCause.NOT_AN_ANSWER)
     return np.asarray(vectors / lengths, np.float32)

@@ -1,4 +1,4 @@
-"""Memory defense: every field of a write passes through a `Masker` before it is stored or sent anywhere."""
+"""Every field of a write passes through a `Masker` before it is stored or sent anywhere."""
 
 import hashlib
 import hmac
@@ -48,6 +48,8 @@ def _masked_value(masker: "Masker", value: Any, field: str = "") -> Any:
 
 
 class Masker:
+    """Applies one bank's policy on secrets to each field given, and remembers the kinds that it found."""
+
     def __init__(self, bank: Bank, origin: Origin = "retained") -> None:
         policy = policy_of(bank)
         self._bank = bank
@@ -69,11 +71,10 @@ class Masker:
     def name(self, name: str, field: str) -> str:
         """Names that differ only in their secrets stay different."""
         masked = self.text(name, field)
-        return (
-            name
-            if masked == name
-            else f"{masked}#{hmac.new(self._bank.secret, name.encode(), hashlib.sha256).hexdigest()[:8]}"
-        )
+        if masked == name:
+            return name
+        suffix = hmac.new(self._bank.secret, name.encode(), hashlib.sha256).hexdigest()[:8]
+        return f"{masked}#{suffix}"
 
     def tags(self, tags: list[str]) -> list[str]:
         return list(dict.fromkeys(self.text(tag, "tags") for tag in tags))

@@ -66,7 +66,7 @@ class WordedText:
 
     @cached_property
     def sentences(self) -> list[Span]:
-        """Without the speaker's name."""
+        """The run of each sentence. The speaker's name belongs to none."""
         skipped = speaker_prefix(self._text)[1]
         starts = [match.start() - skipped for match in self._matches]
         spans = sentence_spans(self._text[skipped:])
@@ -85,7 +85,7 @@ class WordedText:
                         yield self.words[start:end]
 
     def stands_apart(self, first: int, stop: int) -> bool:
-        """ "Deploy on Fridays" does in "Rule: deploy on Fridays.", and not in "Never deploy on Fridays."."""
+        """Whether the run is a statement of its own, as `deploy on Fridays` is after `Rule:` but not after `Never`."""
         if is_distinct(self.words[first:stop]):
             return self._opens(first) and self._closes(stop)
         return first in self._starts and stop in self._stops

@@ -31,13 +31,13 @@ def size(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Passage:
+class PassageSpan:
     start: int
     end: int
     heading: str | None
 
 
-def document_passages(text: str) -> Iterator[Passage]:
+def document_passages(text: str) -> Iterator[PassageSpan]:
     """Passages that never span two sections. A heading starts the first passage below it."""
     start = 0
     for body, end, heading in _sections(text):
@@ -47,7 +47,7 @@ def document_passages(text: str) -> Iterator[Passage]:
             body, lead = start, ""
         spans = passage_spans(text[body:end], PASSAGE_SIZE - size(lead) // 2)
         for index, (first, last) in enumerate(spans):
-            yield Passage(body - len(lead) if lead and index == 0 else body + first, body + last, heading)
+            yield PassageSpan(body - len(lead) if lead and index == 0 else body + first, body + last, heading)
         if spans or not lead:
             start = end
 

@@ -9,7 +9,16 @@ from typing import Literal
 
 from keepwell.text.dates import UNITS, Clock, Fields, Period, Resolver, shift
 from keepwell.text.lexicon import IRREGULAR_PASTS, STOP_WORDS, word_set
-from keepwell.text.time_phrases import COUNT, EARLIEST_YEAR, MODIFIERS, RULES, UNIT, WEEKDAY, Ambiguity, Rule
+from keepwell.text.time_phrases import (
+    COUNT,
+    EARLIEST_YEAR,
+    MODIFIERS,
+    RULES,
+    UNIT,
+    WEEKDAY,
+    Ambiguity,
+    TimeRule,
+)
 
 _REACH = 120
 _PINNING_FIELDS = {"year", "year_step", "step", "week_step", "before_last"}
@@ -263,7 +272,7 @@ def _phrases(text: str, lowered: str, now: datetime) -> Iterator[_Phrase]:
             yield phrase
 
 
-def _matches(lowered: str) -> Iterator[tuple[Rule, re.Match[str]]]:
+def _matches(lowered: str) -> Iterator[tuple[TimeRule, re.Match[str]]]:
     present = set(_TRIGGER.findall(lowered))
     if _DIGIT.search(lowered):
         present.add("0")
@@ -277,7 +286,7 @@ def _fields(match: re.Match[str]) -> Fields:
     return {name: value for name, value in match.groupdict().items() if value}
 
 
-def _is_number(rule: Rule, fields: Fields, context: Context, now: datetime) -> bool:
+def _is_number(rule: TimeRule, fields: Fields, context: Context, now: datetime) -> bool:
     return rule.ambiguity == "year" and (
         is_quantity(context) or int(fields["year"]) > now.year + _BARE_YEARS_AHEAD
     )

@@ -59,7 +59,7 @@ _TIME_OF_DAY = "(?:morning|afternoon|evening|night)"
 
 
 @dataclass(frozen=True)
-class Rule:
+class TimeRule:
     """A rule is tried only on text that has one of its `triggers`: a word, or "0" for a digit."""
 
     triggers: frozenset[str]
@@ -70,8 +70,8 @@ class Rule:
 
 def _rule(
     triggers: Iterable[str], pattern: str, resolve: Resolver, ambiguity: Ambiguity | None = None
-) -> Rule:
-    return Rule(frozenset(triggers), re.compile(rf"\b(?:{pattern})(?![^\W_])"), resolve, ambiguity)
+) -> TimeRule:
+    return TimeRule(frozenset(triggers), re.compile(rf"\b(?:{pattern})(?![^\W_])"), resolve, ambiguity)
 
 
 _UNIT_WORDS = (*UNITS, *(f"{unit}s" for unit in UNITS))

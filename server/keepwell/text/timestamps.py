@@ -37,7 +37,8 @@ _FIRST_MILLISECOND_TIME = 1e11
 def parse_timestamp(text: str) -> datetime:
     """An aware time that keeps the offset it was given with, or is in UTC if it had none."""
     given = " ".join(text.split())
-    words = _DOTTED_HALF_DAY.sub(r"\1M", _IGNORED.sub(" ", given.upper()))
+    words = _IGNORED.sub(" ", given.upper())
+    words = _DOTTED_HALF_DAY.sub(r"\1M", words)
     try:
         moment = _parse(words, _ONE_DEFAULT)
         is_complete = moment == _parse(words, _OTHER_DEFAULT) and f"{moment.year:04}" in words

@@ -27,8 +27,8 @@ from keepwell.transfer import format as fmt
 from keepwell.transfer.export import export
 from keepwell.transfer.load_beliefs import BeliefLoader
 from keepwell.transfer.load_memories import MemoryLoader
-from keepwell.transfer.reader import Survey, read, refusal, survey
-from keepwell.transfer.state import ImportState, Progress, Report, all_or_nothing, silent
+from keepwell.transfer.reader import ExportSummary, check_export, read, refusal
+from keepwell.transfer.state import ImportState, Progress, Report, all_or_nothing, no_progress
 
 BATCH = 250
 LONGEST_BATCH = 5000  # keeps the longest document that one request can hold together, for the defense
@@ -43,11 +43,11 @@ async def import_export(
     what: str,
     *,
     dry_run: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
     action: str = "import",
 ) -> Report:
     """Without a `name`, into the bank that the file names. `what` names the file in an error."""
-    found = await asyncio.to_thread(survey, file, what)
+    found = await asyncio.to_thread(check_export, file, what)
     report = Report(name or found.bank.name, dry_run)
     async with all_or_nothing(services, report, action) as writer:
         state = await _begin(services, writer, found, report)
@@ -71,7 +71,7 @@ async def merge(services: Services, source: str, target: str, *, dry_run: bool =
         return await import_export(services, target, file, what, dry_run=dry_run, action="merge")
 
 
-async def _begin(services: Services, writer: Writer, file: Survey, report: Report) -> ImportState:
+async def _begin(services: Services, writer: Writer, file: ExportSummary, report: Report) -> ImportState:
     """What the bank has been given already, such as its defense, goes before the file's."""
     bank, given = writer.bank, file.bank
     keys = [bytes.fromhex(key) for key in given.erasure_keys]
@@ -113,7 +113,9 @@ async def _load(state: ImportState, file: IO[bytes], what: str, progress: Progre
             try:
                 await load([record for _, record in batch])
             except InvalidInput as error:
-                raise refusal(what, _culprit(state, batch), str(error), "Nothing was imported.") from None
+                raise refusal(
+                    what, _line_at_fault(state, batch), str(error), "Nothing was imported."
+                ) from None
         done += len(batch)
         progress(done, state.file.records)
     if done != state.file.records:
@@ -125,7 +127,7 @@ def _batches(records: Iterable[tuple[int, fmt.Record]]) -> Iterator[Batch]:
     """Each of one type of record."""
     batch: Batch = []
     for line, record in records:
-        if batch and not _belongs(record, batch[-1][1], len(batch)):
+        if batch and not _fits_batch(record, batch[-1][1], len(batch)):
             yield batch
             batch = []
         batch.append((line, record))
@@ -133,13 +135,13 @@ def _batches(records: Iterable[tuple[int, fmt.Record]]) -> Iterator[Batch]:
         yield batch
 
 
-def _belongs(record: fmt.Record, last: fmt.Record, size: int) -> bool:
+def _fits_batch(record: fmt.Record, last: fmt.Record, size: int) -> bool:
     document = getattr(record, "document", None)
     continues = document is not None and document == getattr(last, "document", None)
     return type(record) is type(last) and size < (LONGEST_BATCH if continues else BATCH)
 
 
-def _culprit(state: ImportState, batch: Batch) -> int:
+def _line_at_fault(state: ImportState, batch: Batch) -> int:
     """The line of a refused batch that holds a secret, or else its longest."""
     bank = state.writer.bank
     lines = {line: fmt.line_of(record, bank) for line, record in batch}
@@ -169,9 +171,9 @@ async def _load_mental_models(state: ImportState, records: Sequence[fmt.ModelRec
     own = await rows.every(db, "mental_models", bank)
     for record in records:
         name, question = masker.name(record.name, "name"), masker.text(record.question, "question")
-        same = [row for row in own if row["name"].lower() == name.lower() or _same_birth(row, record)]
+        same = [row for row in own if row["name"].lower() == name.lower() or _is_same_record(row, record)]
         if same:
-            if same[0]["question"] != question and not _same_birth(same[0], record):
+            if same[0]["question"] != question and not _is_same_record(same[0], record):
                 state.report.notes.append(f"Mental model '{name}' keeps the question that it has here.")
             continue
         handle = record.handle and masker.name(record.handle, "handle")
@@ -195,7 +197,7 @@ async def _load_mental_models(state: ImportState, records: Sequence[fmt.ModelRec
         state.writer.changes_evidence |= not kept or kept[-1].version != record.version
 
 
-def _same_birth(row: Row, record: fmt.ModelRecord | fmt.DirectiveRecord) -> bool:
+def _is_same_record(row: Row, record: fmt.ModelRecord | fmt.DirectiveRecord) -> bool:
     """The same record, edited since. Records made together share a time, but not a number."""
     return bool(row["created_at"] == record.created_at and row["id"] == record.id)
 
@@ -214,7 +216,7 @@ async def _load_directives(state: ImportState, records: Sequence[fmt.DirectiveRe
     for record in records:
         name, content = masker.text(record.name, "name"), masker.text(record.content, "content")
         if not any(
-            _same_birth(row, record)
+            _is_same_record(row, record)
             or (row["name"] == name and (row["content"] == content or row["created_at"] == record.created_at))
             for row in own
         ):

@@ -39,7 +39,7 @@ class BeliefLoader:
         self._first_serial = state.writer.next_serial
         self._here: dict[int, int] = {}  # by the file's number
         self._memories: dict[int, list[int]] = {}  # of beliefs that held a secret
-        self._claimed: set[int] = set()  # no two of the file's beliefs become one
+        self._mapped: set[int] = set()  # no two of the file's beliefs become one
         self._moves: dict[int, int] = {}  # numbers that were given out for beliefs that then joined another
         self._changed: set[int] = set()
         self._unsettled: set[int] = set()
@@ -49,11 +49,11 @@ class BeliefLoader:
         forgotten = await self._state.forgotten_in(text for record in records for text in _texts_of(record))
         for incoming in (self._incoming(_without(record, forgotten)) for record in records):
             fresh = [support for support in incoming.evidence if support.memory not in self._state.known]
-            twin = await self._twin(incoming)
-            if twin:
-                self._claim(incoming, twin)
-                if fresh or incoming.record.changed_at > twin.changed_at:
-                    await self._join(replace(incoming, evidence=fresh), twin)
+            existing = await self._existing_belief(incoming)
+            if existing:
+                self._map_to(incoming, existing)
+                if fresh or incoming.record.changed_at > existing.changed_at:
+                    await self._join(replace(incoming, evidence=fresh), existing)
             elif not all(support.echo for support in fresh):
                 new.append(replace(incoming, evidence=fresh))
         if new:
@@ -61,7 +61,7 @@ class BeliefLoader:
                 [as_judged(each.text) for each in new]
             )
             for incoming, embedding in zip(new, embeddings, strict=True):
-                await self._introduce(incoming, embedding)
+                await self._add_or_join(incoming, embedding)
 
     async def rivalries(self, records: Sequence[fmt.RivalryRecord]) -> None:
         saved = []
@@ -118,7 +118,7 @@ class BeliefLoader:
             text = mask.text(record.text, "text", edited)
         return Incoming(record, text, evidence, wordings)
 
-    async def _twin(self, incoming: Incoming) -> Observation | None:
+    async def _existing_belief(self, incoming: Incoming) -> Observation | None:
         """The belief that the bank already draws from the same words of the same memory."""
         state = self._state
         known = {s.memory: state.memories[s.memory] for s in incoming.evidence if s.memory in state.known}
@@ -132,20 +132,20 @@ class BeliefLoader:
         ]
         return next(iter((await observations.get(self._db, self._bank, same[:1])).values()), None)
 
-    async def _introduce(self, incoming: Incoming, embedding: Vector) -> None:
+    async def _add_or_join(self, incoming: Incoming, embedding: Vector) -> None:
         quote = [support for support in incoming.evidence if not support.echo][-1]
         memory = self._state.memories[quote.memory]
         statement = Statement(Claim(quote.start, quote.stop, incoming.text, incoming.record.kind), embedding)
         findings = [] if self._state.exact else await self._findings(incoming.record, memory, statement)
         same = [each.other.belief for each in findings if each.relation == "same"]
-        free = [number for number in same if isinstance(number, int) and number not in self._claimed]
-        twins = list((await observations.get(self._db, self._bank, free[:1])).values())
-        if twins:
-            self._claim(incoming, twins[0])
-            await self._join(incoming, twins[0])
+        free = [number for number in same if isinstance(number, int) and number not in self._mapped]
+        matches = list((await observations.get(self._db, self._bank, free[:1])).values())
+        if matches:
+            self._map_to(incoming, matches[0])
+            await self._join(incoming, matches[0])
             self._state.report.joined += 1
         else:
-            await self._found(incoming, embedding)
+            await self._add_belief(incoming, embedding)
         if findings:
             recorder = Recorder(self._state.services, self._writer)
             await recorder.link(statement, self._here[incoming.record.id], memory, findings)
@@ -160,14 +160,14 @@ class BeliefLoader:
         [findings] = await comparer.compare(lambda: nullcontext(self._db), [self._writer.bank], [reading])
         return findings
 
-    def _claim(self, incoming: Incoming, belief: Observation) -> None:
+    def _map_to(self, incoming: Incoming, belief: Observation) -> None:
         number, numbers = incoming.record.id, self._state.numbers
         if number in numbers:
             self._moves[numbers[number]] = belief.id
         numbers[number] = self._here[number] = belief.id
-        self._claimed.add(belief.id)
+        self._mapped.add(belief.id)
 
-    async def _found(self, incoming: Incoming, embedding: Vector) -> None:
+    async def _add_belief(self, incoming: Incoming, embedding: Vector) -> None:
         state, record = self._state, incoming.record
         number = self._here[record.id] = state.number(record.id)
         belief = replace(
@@ -179,7 +179,7 @@ class BeliefLoader:
             changed_at=record.changed_at if state.exact else self._writer.now,
         )
         await observations.add(self._db, self._bank, belief, embedding)
-        await self._support(incoming, number, 0, [])
+        await self._store_evidence(incoming, number, 0, [])
         if len(incoming.evidence) < len(record.evidence):
             self._unsettled.add(number)
         state.report.beliefs += 1
@@ -200,10 +200,10 @@ class BeliefLoader:
         shift = detail - max((quote.detail for quote in record.evidence if not quote.echo), default=0)
         history = await observations.history_of(self._db, self._bank, belief.id)
         await rows.remove(self._db, "history", self._bank, "observation", [belief.id])
-        await self._support(incoming, belief.id, shift, history)
+        await self._store_evidence(incoming, belief.id, shift, history)
 
-    async def _support(self, incoming: Incoming, number: int, shift: int, own: list[Change]) -> None:
-        """Store the evidence, and the history woven into the belief's `own`."""
+    async def _store_evidence(self, incoming: Incoming, number: int, shift: int, own: list[Change]) -> None:
+        """Store the evidence, and the history merged by time with the belief's `own`."""
         here = self._state.memories
         evidence = [
             row_of(support, observation=number, memory=here[support.memory], detail=support.detail + shift)

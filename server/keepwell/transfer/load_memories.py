@@ -85,10 +85,12 @@ class MemoryLoader:
                 (memory.said_at, memory.stored_at, key)
                 for key in (memory.text, raw.text, after.text, memory.id)
             ]
-            twin = next((own for key in keys for own in candidates[key] if own.id not in self._matched), None)
+            existing = next(
+                (own for key in keys for own in candidates[key] if own.id not in self._matched), None
+            )
             sources = state.file.derived_from.get(memory.id, ())
-            if twin:
-                self._recognize(memory, twin, edited=twin.text not in (raw.text, memory.text))
+            if existing:
+                self._recognize(memory, existing, edited=existing.text not in (raw.text, memory.text))
             elif (made and made.leaves_nothing) or state.left_out.intersection(sources):
                 state.left_out.add(memory.id)
                 state.report.forgotten += 1
@@ -113,17 +115,17 @@ class MemoryLoader:
             if found
         }
 
-    def _recognize(self, memory: Memory, twin: Memory, edited: bool) -> None:
+    def _recognize(self, memory: Memory, existing: Memory, edited: bool) -> None:
         state = self._state
-        self._matched.add(twin.id)
+        self._matched.add(existing.id)
         state.report.unchanged += 1
-        if memory.document and twin.document and memory.document not in self._created:
-            self._continued[memory.document] = twin.document
+        if memory.document and existing.document and memory.document not in self._created:
+            self._continued[memory.document] = existing.document
         if edited:
             state.left_out.add(memory.id)
         else:
             state.known.add(memory.id)
-            state.memories[memory.id] = twin.id
+            state.memories[memory.id] = existing.id
 
     async def _place(self, memory: Memory) -> Memory:
         """Give it its id here."""

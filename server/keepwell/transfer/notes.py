@@ -36,7 +36,7 @@ from keepwell.store.banks import Writer
 from keepwell.store.records import Document
 from keepwell.text.clean import clean
 from keepwell.text.terms import terms
-from keepwell.transfer.state import Progress, Report, all_or_nothing, silent
+from keepwell.transfer.state import Progress, Report, all_or_nothing, no_progress
 
 # A document's name has a mark for what was last imported under it, and one for the file that it came from.
 CONTENT = "import"
@@ -84,7 +84,7 @@ async def name_files(writer: Writer, files: Files) -> dict[Path, str]:
     """A file keeps the name that it has. The others get the shortest names that replace nothing of another's."""
     names = await _earlier_names(writer, files)
     new = [path for path in files.paths if path not in names]
-    for offered in _offers(files, new, names):
+    for offered in _candidate_names(files, new, names):
         places = await _marks(writer, PLACE, offered.values())
         contents = await _marks(writer, CONTENT, offered.values())
         if places and not names and _is_copy(files, offered, contents):
@@ -103,12 +103,12 @@ async def _may_take(
     stored = {document.name: document for document in found}
     if stored.keys() - contents.keys():  # retained, not imported
         return False
-    likenesses = [
-        await _likeness(writer, files, path, contents[name], stored.get(name))
+    similarities = [
+        await _similarity(writer, files, path, contents[name], stored.get(name))
         for path, name in names.items()
         if name in contents
     ]
-    return not likenesses or mean(likenesses) >= SAME_FOLDER
+    return not similarities or mean(similarities) >= SAME_FOLDER
 
 
 async def _earlier_names(writer: Writer, files: Files) -> dict[Path, str]:
@@ -116,7 +116,7 @@ async def _earlier_names(writer: Writer, files: Files) -> dict[Path, str]:
     endings = {
         path: [
             *(_label(path.parts[start:]) for start in range(1, len(path.parts))),
-            _last_resort(files, path),
+            _hashed_name(files, path),
         ]
         for path in files.paths
     }
@@ -129,16 +129,16 @@ async def _earlier_names(writer: Writer, files: Files) -> dict[Path, str]:
     }
 
 
-def _offers(files: Files, new: list[Path], earlier: Mapping[Path, str]) -> Iterator[dict[Path, str]]:
+def _candidate_names(files: Files, new: list[Path], earlier: Mapping[Path, str]) -> Iterator[dict[Path, str]]:
     """Ever longer names for the new files, starting from the length that the folder's other files have."""
     lengths = range(max(len(files.folder.parts) - 1, 1))
     used = (n for n in lengths if any(files.name(path, n) == name for path, name in earlier.items()))
     for parents in lengths[next(used, 0) :]:
         yield {path: files.name(path, parents) for path in new}
-    yield {path: _last_resort(files, path) for path in new}
+    yield {path: _hashed_name(files, path) for path in new}
 
 
-def _last_resort(files: Files, path: Path) -> str:
+def _hashed_name(files: Files, path: Path) -> str:
     return _label([f"{files.name(path)}#{_short_hash(files.place(path))}"])
 
 
@@ -148,7 +148,7 @@ def _is_copy(files: Files, names: Mapping[Path, str], contents: Mapping[str, _Ma
     return all(name in contents and contents[name].is_of(_content(item)) for name, item in items if item)
 
 
-async def _likeness(
+async def _similarity(
     writer: Writer, files: Files, path: Path, mark: _Mark, document: Document | None
 ) -> float:
     """From 0 to 1, how likely it is that a document with no recorded place came from this file."""
@@ -256,7 +256,7 @@ async def import_notes(
     note_sources: list[NoteSource],
     *,
     dry_run: bool = False,
-    progress: Progress = silent,
+    progress: Progress = no_progress,
 ) -> Report:
     report, done = Report(name, dry_run), 0
     total = sum(source.total for source in note_sources)

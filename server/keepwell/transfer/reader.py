@@ -30,7 +30,7 @@ _HEADER = re.compile(r'\s*\{[^\n]*"record"\s*:\s*"header"')
 
 
 @dataclass(frozen=True)
-class Survey:
+class ExportSummary:
     """What must be known of a whole file before its first record is stored."""
 
     version: int
@@ -45,7 +45,7 @@ def is_export(file: IO[bytes]) -> bool:
     return bool(_HEADER.match(codecs.decode(head, encoding, errors="ignore")))
 
 
-def survey(file: IO[bytes], what: str) -> Survey:
+def check_export(file: IO[bytes], what: str) -> ExportSummary:
     """Check the whole file."""
     ids, checker = fmt.Ids(), _Checker()
     number = 0
@@ -56,7 +56,9 @@ def survey(file: IO[bytes], what: str) -> Survey:
             raise refusal(what, number, str(error)) from None
     if checker.bank is None or checker.last is not fmt.End:
         raise InvalidInput(f"{what} ends at line {number}, without its `end` record. {CUT_OFF}")
-    return Survey(checker.version, checker.bank, checker.count, ids.highest, dict(checker.derived_from))
+    return ExportSummary(
+        checker.version, checker.bank, checker.count, ids.highest, dict(checker.derived_from)
+    )
 
 
 def read(file: IO[bytes], what: str, ids: fmt.Ids) -> Iterator[tuple[int, fmt.Record]]:

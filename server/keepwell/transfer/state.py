@@ -15,12 +15,12 @@ from keepwell.store.banks import Writer
 from keepwell.store.ids import ID, parse_id, public_id
 from keepwell.store.records import Document
 from keepwell.text.erasing import Finder
-from keepwell.transfer.reader import Survey
+from keepwell.transfer.reader import ExportSummary
 
 Progress = Callable[[int, int], None]  # how many records or notes are done, and of how many
 
 
-def silent(done: int, total: int) -> None:
+def no_progress(done: int, total: int) -> None:
     pass
 
 
@@ -56,28 +56,28 @@ class Report:
             )
 
 
-class _Rehearsed(Exception):
+class _DryRunEnded(Exception):
     """Rolls a dry run back."""
 
 
 @asynccontextmanager
 async def all_or_nothing(services: Services, report: Report, action: str) -> AsyncIterator[Writer]:
-    with suppress(_Rehearsed):
+    with suppress(_DryRunEnded):
         async with services.writing(report.bank, action, create=True) as writer:
             yield writer
             if report.dry_run:
-                raise _Rehearsed
+                raise _DryRunEnded
             writer.subject = f"{report.memories} added"
             await indexing.index_when_large(services, writer.db, writer.bank, writer.memory_count)
 
 
 @dataclass
 class ImportState:
-    """Every key and member here is an id as the file has it."""
+    """Where the records of one export have gone. Every key and set member is an id as the file has it."""
 
     services: Services
     writer: Writer
-    file: Survey
+    file: ExportSummary
     exact: bool  # the bank has never held a record, so each keeps its number
     mask: Mask
     report: Report
@@ -85,9 +85,8 @@ class ImportState:
     memories: dict[int, int] = field(default_factory=dict)
     known: set[int] = field(default_factory=set)  # memories that the bank had already
     left_out: set[int] = field(default_factory=set)  # memories whose words must not come in by any way
-    cuts: dict[int, Cut] = field(
-        default_factory=dict
-    )  # those of them that came in without a forgotten sentence
+    # Those of `left_out` that came in without their forgotten sentences.
+    cuts: dict[int, Cut] = field(default_factory=dict)
 
     async def forgotten_in(self, texts: Iterable[str | None]) -> Finder:
         """Finds the sentences in these texts that the bank has forgotten."""
