@@ -13,15 +13,11 @@ from rich.progress import Progress
 
 from keepwell.cli.options import force_option, json_option, protect, say, say_json, with_settings, yes_option
 from keepwell.cli.serve import until_signalled
-from keepwell.exceptions import InvalidInput
+from keepwell.maintenance.backups import Backups
 from keepwell.maintenance.reembed import change_over
 from keepwell.maintenance.runtime import open_database
 from keepwell.operations import keys as access_keys
-from keepwell.postgres import EmbeddedPostgres, dump
 from keepwell.settings import Settings
-from keepwell.store import banks
-from keepwell.store import keys as stored
-from keepwell.store.database import Database
 from keepwell.text.plurals import count
 from keepwell.vocabulary import Access
 
@@ -34,12 +30,12 @@ T = TypeVar("T")
 @with_settings
 def backup(settings: Settings, file: Path | None, force: bool) -> None:
     """Copy the embedded database, with all banks and keys, to FILE. Default: backups/ in the data folder."""
-    postgres = _embedded(settings, "pg_dump")
+    backups = Backups(settings, "pg_dump")
     if file is None or file.is_dir():
         file = (file or settings.data_dir / "backups") / f"keepwell-{datetime.now(UTC):%Y%m%d-%H%M%S}.dump"
     if not force:
-        protect(file, dump.is_backup, "an earlier backup")
-    postgres.backup(file)
+        protect(file, backups.is_backup, "an earlier backup")
+    backups.write(file)
     say(f"Backed up to {file}")
 
 
@@ -49,34 +45,14 @@ def backup(settings: Settings, file: Path | None, force: bool) -> None:
 @with_settings
 def restore(settings: Settings, file: Path, yes: bool) -> None:
     """Replace the embedded database with the backup FILE."""
-    postgres = _embedded(settings, "pg_restore")
-    dump.check(file)
+    backups = Backups(settings, "pg_restore")
+    backups.check(file)
     if not yes:
         question = f"Replace every bank and key in {settings.data_dir} with the backup (--yes skips this)?"
         click.confirm(question, abort=True, err=True)
-    postgres.restore(file)
-    say(f"Restored {asyncio.run(_contents(settings))}.")
-
-
-def _embedded(settings: Settings, tool: str) -> EmbeddedPostgres:
-    if settings.url:
-        raise InvalidInput(
-            f"KEEPWELL_URL names the server {settings.url}, but this command acts on a local data folder. "
-            "Run it on that server's machine, without KEEPWELL_URL."
-        )
-    if settings.database_url:
-        raise InvalidInput(
-            f"KEEPWELL_DATABASE_URL names an external database. Use {tool} or your provider's backups, "
-            "or move single banks with `keepwell export` and `keepwell import`."
-        )
-    return EmbeddedPostgres(settings.data_dir)
-
-
-async def _contents(settings: Settings) -> str:
-    """Opening it also brings an older backup up to this release's schema."""
-    async with open_database(settings) as database, database.read() as db:
-        found = await banks.every(db)
-    return f"{count(len(found), 'bank')} with {count(sum(bank.memory_count for bank in found), 'memory')}"
+    restored = backups.restore(file)
+    memories = sum(bank.memory_count for bank in restored)
+    say(f"Restored {count(len(restored), 'bank')} with {count(memories, 'memory')}.")
 
 
 @click.command()
@@ -102,7 +78,9 @@ def reembed(settings: Settings, again: bool) -> None:
         raise click.ClickException("Interrupted. Run `keepwell reembed` with the same model to resume.")
 
 
-def in_database(settings: Settings, action: Callable[[Database], Awaitable[T]]) -> T:
+def in_database(settings: Settings, action: Callable[..., Awaitable[T]]) -> T:
+    """Open the database, and run `action` with it."""
+
     async def run() -> T:
         async with open_database(settings) as database:
             return await action(database)
@@ -144,11 +122,7 @@ def create(
 def list_keys(settings: Settings, as_json: bool) -> None:
     """List the keys, without their secrets."""
 
-    async def every(database: Database) -> list[stored.Key]:
-        async with database.read() as db:
-            return await stored.every(db)
-
-    found = in_database(settings, every)
+    found = in_database(settings, access_keys.list_keys)
     if as_json:
         return say_json({"keys": [asdict(key) for key in found]})
     for key in found:
@@ -174,11 +148,7 @@ def revoke(settings: Settings, key: str) -> None:
 def audit(settings: Settings, name: str | None, limit: int, as_json: bool) -> None:
     """Show who wrote, erased and changed keys, newest first."""
 
-    async def entries(database: Database) -> list[stored.AuditEntry]:
-        async with database.read() as db:
-            return await stored.audit_log(db, name, limit, 0)
-
-    found = in_database(settings, entries)
+    found = in_database(settings, lambda database: access_keys.audit_log(database, name, limit))
     if as_json:
         return say_json({"items": [asdict(entry) for entry in found]})
     for entry in found:

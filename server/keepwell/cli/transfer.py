@@ -28,8 +28,8 @@ from keepwell.cli.options import (
 )
 from keepwell.client.http import bank_path, call, checked
 from keepwell.exceptions import InvalidInput, Unavailable
+from keepwell.files import atomic_write
 from keepwell.maintenance.runtime import open_database, open_services
-from keepwell.postgres.files import atomic_write
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
 from keepwell.text.plurals import count

@@ -51,6 +51,10 @@ class IngestRequest(Arguments):
     continues: Label | None = Field(None, description="The digest that this run's earlier requests made.")
 
 
+class DigestListing(Arguments):
+    status: DigestStatus | None = None
+
+
 class ItemsRequest(Arguments):
     items: list[int] = Field([], description="Positions on the digest's page. Default: all.")
 

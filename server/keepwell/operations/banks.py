@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from keepwell.exceptions import Conflict
+from keepwell.lookup import require
 from keepwell.services import Services
 from keepwell.store import banks, keys, vectors
 from keepwell.store.records import Bank
@@ -12,6 +13,11 @@ from keepwell.text.bank_names import check_bank_name
 async def list_banks(services: Services) -> list[Bank]:
     async with services.database.read() as db:
         return [bank for bank in await banks.every(db) if services.caller.sees(bank.name)]
+
+
+async def get_bank(services: Services, name: str) -> Bank:
+    async with services.database.read() as db:
+        return await require(services, db, name)
 
 
 async def rename(services: Services, name: str, new_name: str) -> None:

@@ -46,13 +46,14 @@ async def list_documents(
     return [Listed(bank, summary) for summary in found], total
 
 
-async def get_document(services: Services, name: str, document_id: str) -> tuple[Listed, list[Memory]]:
-    """With the memories of its current version."""
+async def get_document(services: Services, name: str, document_id: str) -> tuple[Listed, list[Memory], str]:
+    """With the memories of its current version, and the text that they make up."""
     async with services.database.read() as db:
         bank = await require(services, db, name)
         document = await _locate(db, bank, document_id)
         for summary in await documents.summaries(db, bank.id, [document.id]):
-            return Listed(bank, summary), await documents.parts(db, bank.id, summary.id, summary.version)
+            parts = await documents.parts(db, bank.id, summary.id, summary.version)
+            return Listed(bank, summary), parts, documents.text_of(parts)
     raise _missing(bank, document_id)
 
 

@@ -19,7 +19,7 @@ def new_secret() -> str:
     return PREFIX + secrets.token_hex(24)
 
 
-def _digest(secret: str) -> bytes:
+def _hash(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
@@ -30,7 +30,7 @@ async def create(
     scope = None if banks is None else [check_bank_name(bank).lower() for bank in banks]
     secret = new_secret()
     async with database.write() as db:
-        key = await keys.add(db, f"key_{secrets.token_hex(4)}", _digest(secret), name, access, scope)
+        key = await keys.add(db, f"key_{secrets.token_hex(4)}", _hash(secret), name, access, scope)
         await keys.audit(db, LOCAL.name, "create key", key.id)
     return key, secret
 
@@ -51,7 +51,20 @@ async def revoke(database: Database, id_or_name: str) -> Key:
 
 async def caller_with(database: Database, secret: str) -> Caller | None:
     async with database.read() as db:
-        key = await keys.find(db, _digest(secret))
+        key = await keys.find(db, _hash(secret))
     if key is None:
         return None
     return Caller(key.id, key.access, None if key.banks is None else frozenset(key.banks))
+
+
+async def list_keys(database: Database) -> list[Key]:
+    async with database.read() as db:
+        return await keys.every(db)
+
+
+async def audit_log(
+    database: Database, bank: str | None, limit: int, offset: int = 0
+) -> list[keys.AuditEntry]:
+    """Newest first. `bank=None` is every bank."""
+    async with database.read() as db:
+        return await keys.audit_log(db, bank, limit, offset)

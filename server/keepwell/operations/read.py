@@ -9,11 +9,13 @@ from pydantic import Field
 
 from keepwell.answers import Answer, compact_json, day, moment
 from keepwell.arguments import Arguments, Label
+from keepwell.beliefs.later import later_note, likeliest
 from keepwell.exceptions import InvalidInput
 from keepwell.lookup import require
 from keepwell.operations.links import home_of
 from keepwell.operations.records import (
     history_records,
+    later_about,
     memory_records,
     observation_record,
     observation_records,
@@ -29,7 +31,7 @@ from keepwell.text.tokens import estimate_tokens, truncate
 
 Record = dict[str, Any]
 
-PAGED_LISTS = ("beliefs", "evidence", "history", "memories", "versions")
+PAGED_LISTS = ("later", "beliefs", "evidence", "history", "memories", "versions")
 BULKY_FIELDS = ("context", "metadata", "tags")  # none may take more than a quarter of a page
 ENTITY_MEMORIES = 200
 CURSOR_TOKENS = 24
@@ -49,11 +51,17 @@ class Page(Answer):
 
 
 async def read(services: Services, name: str, request: ReadRequest) -> Page:
-    name = await home_of(services, name, request.id)
+    home = await home_of(services, name, request.id)
     async with services.database.read() as db:
-        bank = await require(services, db, name)
+        bank = await require(services, db, home)
+        reader = bank if home == name else await require(services, db, name)
         record_type, number = await locate(db, bank, request.id)
-        record = await READERS[record_type](db, bank, number) if record_type in READERS else None
+        if record_type == "mem":
+            record = await _memory(db, bank, number, reader)
+        elif record_type == "obs":
+            record = await _observation(db, bank, number, reader)
+        else:
+            record = await READERS[record_type](db, bank, number) if record_type in READERS else None
     if record is None:
         raise not_found(bank, request.id)
     return Page(record=_page(record, request.cursor, request.max_tokens))
@@ -82,20 +90,23 @@ async def locate(db: Session, bank: Bank, text: str) -> tuple[RecordType, int]:
     return "ent", found[0].id
 
 
-async def _memory(db: Session, bank: Bank, number: int) -> Record | None:
+async def _memory(db: Session, bank: Bank, number: int, reader: Bank) -> Record | None:
     for record in await memory_records(db, bank, await memories.get(db, bank.id, [number])):
         resting = (await observations.resting_on(db, bank.id, [number])).get(number, [])
         mentioned = (await entities.mentioned_in(db, bank.id, [number])).get(number, [])
+        later = await later_about(db, bank, [belief for belief, _ in resting], reader)
+        notes = map(later_note, likeliest(each for own in later.values() for each in own))
         return record.compact() | {
+            "later": [note.compact() for note in notes if note.id != record.id],
             "entities": [entity.name for entity in mentioned],
             "beliefs": [observation_record(bank, belief).compact() for belief, _ in resting],
         }
     return None
 
 
-async def _observation(db: Session, bank: Bank, number: int) -> Record | None:
+async def _observation(db: Session, bank: Bank, number: int, reader: Bank) -> Record | None:
     found = await observations.get(db, bank.id, [number])
-    for record in await observation_records(db, bank, list(found.values())):
+    for record in await observation_records(db, bank, list(found.values()), reader):
         history = [change.compact() for change in await history_records(db, bank, number)]
         # A wording is shown where it first appears.
         for before, change in reversed(list(pairwise(history))):
@@ -195,8 +206,6 @@ async def _digest(db: Session, bank: Bank, number: int) -> Record | None:
 
 
 READERS: dict[RecordType, Callable[[Session, Bank, int], Awaitable[Record | None]]] = {
-    "mem": _memory,
-    "obs": _observation,
     "doc": _document,
     "ent": _entity,
     "mm": _mental_model,

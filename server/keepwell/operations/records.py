@@ -5,8 +5,10 @@ from datetime import datetime
 from typing import Any, Literal
 
 from keepwell.answers import Answer
+from keepwell.beliefs.later import Later, LaterFinder, LaterNote, later_note
 from keepwell.store import documents, memories, observations
 from keepwell.store.database import Session
+from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status
@@ -68,6 +70,7 @@ class ObservationRecord(Answer):
     held_until: datetime | None
     pinned: Literal[True] | None
     inferred: Literal[True] | None
+    later: list[LaterNote] = []
     evidence: list[EvidenceRecord] = []
 
 
@@ -104,7 +107,7 @@ async def memory_records(db: Session, bank: Bank, found: Sequence[Memory]) -> li
 
 
 def observation_record(
-    bank: Bank, belief: Observation, evidence: Sequence[EvidenceRecord] = ()
+    bank: Bank, belief: Observation, evidence: Sequence[EvidenceRecord] = (), later: Sequence[Later] = ()
 ) -> ObservationRecord:
     return ObservationRecord(
         id=public_id(bank, "obs", belief.id),
@@ -118,14 +121,15 @@ def observation_record(
         held_until=belief.held_until,
         pinned=belief.pinned or None,
         inferred=belief.inferred or None,
+        later=list(map(later_note, later)),
         evidence=list(evidence),
     )
 
 
 async def observation_records(
-    db: Session, bank: Bank, beliefs: Sequence[Observation]
+    db: Session, bank: Bank, beliefs: Sequence[Observation], reader: Bank | None = None
 ) -> list[ObservationRecord]:
-    """With their evidence. What supports a belief's successor or rival is what contradicts it."""
+    """With their evidence and later notes. What supports a belief's successor or rival is what contradicts it."""
     opponents = {b.id: [b.superseded_by] if b.superseded_by else b.contested_by for b in beliefs}
     everyone = {number for own, others in opponents.items() for number in (own, *others)}
     evidence = await observations.evidence_for(db, bank.id, everyone)
@@ -146,7 +150,15 @@ async def observation_records(
             shown(item, "contradicts") for item in against if not item.echo
         ]
 
-    return [observation_record(bank, belief, of(belief)) for belief in beliefs]
+    later = await later_about(db, bank, beliefs, reader)
+    return [observation_record(bank, belief, of(belief), later.get(belief.id, [])) for belief in beliefs]
+
+
+async def later_about(
+    db: Session, bank: Bank, beliefs: Sequence[Observation], reader: Bank | None = None
+) -> dict[int, list[Later]]:
+    """What was said later about each belief: in its own bank, and in `reader`, which reads it through a link."""
+    return await LaterFinder(db, [bank, reader or bank], EVERYTHING).about(bank, beliefs)
 
 
 async def history_records(db: Session, bank: Bank, observation: int) -> list[ChangeRecord]:

@@ -13,8 +13,8 @@ from itertools import count
 from pathlib import Path
 
 from keepwell.exceptions import Unavailable
+from keepwell.files import atomic_write
 from keepwell.postgres import account
-from keepwell.postgres.files import atomic_write
 
 ROLE = "keepwell"
 DATABASE = "postgres"

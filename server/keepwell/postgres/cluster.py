@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from keepwell.exceptions import Unavailable
+from keepwell.files import durable_rename
 from keepwell.postgres import account, programs
 from keepwell.postgres.address import ROLE, Address
-from keepwell.postgres.files import durable_rename
 from keepwell.postgres.log import Log
 from keepwell.postgres.server import Server
 

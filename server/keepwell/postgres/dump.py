@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from keepwell.exceptions import InvalidInput
+from keepwell.files import atomic_write
 from keepwell.postgres import programs
 from keepwell.postgres.address import DATABASE, Address
-from keepwell.postgres.files import atomic_write
 from keepwell.postgres.log import Log
 
 SIGNATURE = b"PGDMP"

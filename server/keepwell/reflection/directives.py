@@ -1,7 +1,8 @@
 """Directives: standing instructions from a bank's owner, for its LLM and for the agent that reads a brief."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 
 from pydantic import Field
 
@@ -14,8 +15,10 @@ from keepwell.store import banks, directives
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.directives import Directive
+from keepwell.store.filters import passes
 from keepwell.store.ids import number_of, public_id
 from keepwell.store.records import Bank
+from keepwell.vocabulary import TagsMatch
 
 # They go into every prompt.
 MAX_DIRECTIVES = 100
@@ -84,10 +87,15 @@ async def delete(services: Services, name: str, id_: str) -> None:
         await directives.delete(writer.db, writer.bank.id, found.id)
 
 
-async def listed(services: Services, name: str) -> list[tuple[Bank, Directive]]:
+async def listed(
+    services: Services, name: str, tags: Sequence[str] = (), match: TagsMatch = "any"
+) -> list[tuple[Bank, Directive]]:
     async with services.database.read() as db:
         bank = await banks.find(db, name)
-        return [(bank, directive) for directive in await directives.every(db, bank.id)] if bank else []
+        if bank is None:
+            return []
+        found = await directives.every(db, bank.id)
+    return [(bank, directive) for directive in found if passes(directive.tags, tags, match)]
 
 
 async def get(services: Services, name: str, id_: str) -> tuple[Bank, Directive]:
@@ -111,3 +119,8 @@ async def _find(db: Session, bank: Bank, id_: str) -> Directive:
         if directive.id == number:
             return directive
     raise NotFound(f"Bank '{bank.name}' has no directive {id_[:80]!r}. GET its /directives for their ids.")
+
+
+def record(bank: Bank, directive: Directive) -> dict[str, Any]:
+    """A directive as the REST routes show it."""
+    return asdict(directive) | {"id": public_id(bank, "dir", directive.id), "bank_id": bank.name}

@@ -1,7 +1,9 @@
 """Mental models: standing questions whose answers are kept written. `refresh.py` writes the answers."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from pydantic import Field
 
@@ -13,9 +15,11 @@ from keepwell.services import Services
 from keepwell.store import banks, jobs, mental_models, requests
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
+from keepwell.store.filters import passes
 from keepwell.store.ids import number_of, public_id
 from keepwell.store.mental_models import Definition, MentalModel, Version
 from keepwell.store.records import Bank
+from keepwell.vocabulary import TagsMatch
 
 MAX_MODELS = 50  # each is searched for again after every burst of writes
 DEFAULT_TOKENS = 800
@@ -126,10 +130,15 @@ async def delete(services: Services, name: str, model: str) -> None:
         await mental_models.delete(writer.db, writer.bank.id, found.id)
 
 
-async def listed(services: Services, name: str) -> list[tuple[Bank, MentalModel]]:
+async def listed(
+    services: Services, name: str, tags: Sequence[str] = (), match: TagsMatch = "any"
+) -> list[tuple[Bank, MentalModel]]:
     async with services.database.read() as db:
         bank = await banks.find(db, name)
-        return [(bank, model) for model in await mental_models.every(db, bank.id)] if bank else []
+        if bank is None:
+            return []
+        found = await mental_models.every(db, bank.id)
+    return [(bank, model) for model in found if passes(model.tags, tags, match)]
 
 
 async def get(services: Services, name: str, model: str) -> tuple[Bank, MentalModel]:
@@ -164,3 +173,24 @@ def staleness(model: MentalModel) -> str | None:
     if model.text is None:
         return "It has not been written yet. Read it again in a moment, or use reflect."
     return "The bank has changed since it was checked, and a refresh is queued." if model.stale else None
+
+
+def record(bank: Bank, model: MentalModel, detail: str = "full") -> dict[str, Any]:
+    """A model as the REST routes and the commands show it."""
+    return {
+        "id": id_of(bank, model),
+        "bank_id": bank.name,
+        "name": model.name,
+        "source_query": model.question,
+        "content": None if detail == "metadata" else model.text,
+        "tags": model.tags,
+        "max_tokens": model.max_tokens,
+        "trigger": {"refresh_after_consolidation": True},
+        "version": model.version,
+        "mode": model.mode,
+        "is_stale": model.stale,
+        "note": staleness(model),
+        "last_refreshed_at": model.written_at,
+        "last_checked_at": model.checked_at,
+        "created_at": model.created_at,
+    }

@@ -1,4 +1,4 @@
-"""How far something incremental has come in a bank. A mark holds positions and hashes, never text."""
+"""How far something incremental has come in a bank. A mark holds positions and hashes, never a user's text."""
 
 import json
 from collections.abc import Mapping

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from keepwell.store import documents, memories
 from keepwell.store.database import Session
-from keepwell.store.records import Entity, Memory, columns
+from keepwell.store.records import Memory
 
 # Each pair of beliefs that contest each other, once.
 _CONFLICTS = """observations o, unnest(o.contested_by) rival
@@ -120,16 +120,6 @@ async def activity(db: Session, bank: int, start: datetime, step: timedelta, ste
 async def last_changed(db: Session, bank: int, limit: int) -> list[int]:
     sql = "SELECT id FROM observations WHERE bank = :bank ORDER BY changed_at DESC LIMIT :limit"
     return await db.column(sql, bank=bank, limit=limit)
-
-
-async def entities(
-    db: Session, bank: int, containing: str, limit: int, offset: int
-) -> tuple[list[Entity], int]:
-    """The most mentioned first, and how many there are in all."""
-    source = "entities e WHERE bank = :bank AND (:text = '' OR strpos(lower(name), lower(:text)) > 0)"
-    sql = f"SELECT {columns(Entity, 'e')} FROM {source} ORDER BY mention_count DESC, id LIMIT :limit OFFSET :offset"
-    found = await db.all(Entity, sql, bank=bank, text=containing, limit=limit, offset=offset)
-    return found, await db.value(f"SELECT count(*) FROM {source}", bank=bank, text=containing)
 
 
 @dataclass(frozen=True, slots=True)

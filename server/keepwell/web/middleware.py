@@ -20,9 +20,8 @@ from keepwell.services import Services
 from keepwell.settings import Settings
 from keepwell.text.clean import clean
 from keepwell.text.hosts import is_loopback
-from keepwell.web.console import cookies
 from keepwell.web.console.addresses import is_console, is_public
-from keepwell.web.console.rendering import refusal_page
+from keepwell.web.console.rendering import key_of, refusal_page
 from keepwell.web.monitoring import Metrics
 from keepwell.web.requests import Json
 
@@ -164,7 +163,7 @@ class Authenticate:
         secret = request.headers.get("authorization", "").partition(" ")[2].strip()
         if not secret.startswith(keys.PREFIX) and is_console(request.scope["path"]):
             # Only here, where every POST is checked for its origin, may a cookie stand for a key.
-            secret = cookies.key_of(request) or secret
+            secret = key_of(request) or secret
         if self._owner_key and secrets.compare_digest(secret.encode(), self._owner_key.encode()):
             return LOCAL
         if secret.startswith(keys.PREFIX):

@@ -1,7 +1,7 @@
 """Health checks and Prometheus metrics. They are answered however busy the server is."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,10 +21,8 @@ from starlette.routing import Route
 
 from keepwell import __version__
 from keepwell.exceptions import Unavailable
-from keepwell.operations.banks import list_banks
+from keepwell.maintenance import progress
 from keepwell.services import Services
-from keepwell.store import jobs, schema, upkeep
-from keepwell.store.records import Bank
 from keepwell.web.requests import Json, services_of
 
 # From a recall in a small bank to a reflect that waits for an LLM.
@@ -55,7 +53,8 @@ class Metrics:
         shown = list(self._registry.collect()) if services.caller.banks is None else []
         up = False
         with suppress(Unavailable):
-            shown, up = shown + await _of_banks(services), True
+            shown += _families(await progress.figures(services))
+            up = True
         shown.append(GaugeMetricFamily("keepwell_database_up", "Whether the database answers.", up))
         return Response(generate_latest(_Collected(shown)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -68,16 +67,8 @@ class _Collected:
         return self.families
 
 
-async def _of_banks(services: Services) -> list[Metric]:
-    banks = await list_banks(services)
-    ids = [bank.id for bank in banks]
-    async with services.database.read() as db:
-        return list(_families(banks, await jobs.queues(db, ids), await upkeep.conditions(db, ids)))
-
-
-def _families(
-    banks: Sequence[Bank], queues: Sequence[jobs.Queue], conditions: Sequence[upkeep.Condition]
-) -> Iterator[Metric]:
+def _families(figures: progress.Figures) -> Iterator[Metric]:
+    banks, queues, conditions = figures.banks, figures.queues, figures.conditions
     names = {bank.id: bank.name for bank in banks}
     yield _gauge("memories", "Current memories.", ["bank"], (([b.name], b.memory_count) for b in banks))
     by_kind = [([names[queue.bank], queue.kind], queue) for queue in queues]
@@ -112,8 +103,8 @@ async def ready(request: Request) -> Response:
     services: Services = request.app.state.services
     identity = {"version": __version__, "store": services.settings.store_id}
     try:
-        async with asyncio.timeout(READY_SECONDS), services.database.read() as db:
-            await schema.current_revision(db)
+        async with asyncio.timeout(READY_SECONDS):
+            await progress.ping_database(services)
     except (Unavailable, TimeoutError):
         # The cause may name the database's host and user, and anybody may ask.
         detail = "The database cannot be used. Run `keepwell doctor` to see why."

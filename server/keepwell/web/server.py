@@ -11,10 +11,10 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import uvicorn
 
 from keepwell.exceptions import Conflict, InvalidInput, Unavailable
+from keepwell.maintenance.progress import has_waiting_jobs
 from keepwell.maintenance.runtime import open_services
 from keepwell.services import Services
 from keepwell.settings import Settings
-from keepwell.store import jobs
 from keepwell.web.app import create_app
 
 SHUTDOWN_SECONDS = 20  # for calls under way
@@ -40,8 +40,7 @@ class Running:
 
     async def _has_jobs(self) -> bool:
         with suppress(Unavailable):
-            async with self._services.database.read() as db:
-                return self._services.settings.worker and await jobs.any_waiting(db)
+            return self._services.settings.worker and await has_waiting_jobs(self._services)
         return False
 
 

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from keepwell.store import banks, jobs
-from keepwell.web.console.paging import PAGE_SIZE
+from keepwell.web.console.routing import PAGE_SIZE
 from tests.web.console.visitor import Visitor, words
 
 MARKUP = '<img src=x onerror="go()">'

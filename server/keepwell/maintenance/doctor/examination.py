@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 
@@ -10,11 +11,11 @@ from keepwell.caller import Caller
 from keepwell.exceptions import KeepwellError
 from keepwell.maintenance.doctor import store_checks
 from keepwell.maintenance.doctor.bank_checks import BANK_CHECKS, BankCheck, Subject
-from keepwell.maintenance.doctor.findings import AREAS, Diagnosis, Finding, refused
+from keepwell.maintenance.doctor.findings import AREAS, Diagnosis, Finding, Health, refused
 from keepwell.models.embedder import Embedder
 from keepwell.services import Services
 from keepwell.settings import Settings
-from keepwell.store import banks, inference, schema, upkeep
+from keepwell.store import banks, inference, marks, schema, upkeep
 from keepwell.store.database import Database
 from keepwell.store.outages import DatabaseDown
 from keepwell.store.records import Bank
@@ -22,6 +23,8 @@ from keepwell.store.records import Bank
 logger = logging.getLogger(__name__)
 
 CHECK_DATABASE = "Check that PostgreSQL is running, has disk space, and is where KEEPWELL_DATABASE_URL says."
+LAST_RUN_MARK = "maintenance:doctor"
+MODEL_CHECKS = ("embedder", "entailment_model", "rerank_model", "vector_match")
 # What is stored for `brief`. It sees conflicts, stale models and the LLM's state for itself, as they are now,
 # and a job that is merely being retried is old news by the time that it is read.
 BRIEFED = {
@@ -36,16 +39,45 @@ BRIEFED = {
 
 
 async def examine(services: Services, only: str | None = None) -> Diagnosis:
-    """A running server, with the bank named `only` or else every bank that the caller sees."""
+    """Check a running server, with the bank named `only` or else every bank that the caller sees."""
     settings, embedder = services.settings, services.embedder
-    return diagnosis(
-        [
-            await store_checks.check_embedder(embedder),
-            await store_checks.check_entailment(settings, Judge(services.entailment)),
-            await store_checks.check_reranker(settings, services.reranker),
-            *await examine_store(settings, services.database, embedder, services.caller, only),
-        ]
-    )
+    found = [
+        await store_checks.check_embedder(embedder),
+        await store_checks.check_entailment(settings, Judge(services.entailment)),
+        await store_checks.check_reranker(settings, services.reranker),
+        *await examine_store(settings, services.database, embedder, services.caller, only),
+    ]
+    await record_run(services.database, services.caller, only, found)
+    return diagnosis(found)
+
+
+async def record_run(database: Database, caller: Caller, only: str | None, found: Sequence[Finding]) -> None:
+    """Keep the time of this run, and what it found of the models, with each bank that it covered."""
+    troubles = [asdict(each) for each in found if each.check in MODEL_CHECKS and each.state != "ok"]
+    run = {"at": datetime.now(UTC).isoformat(), "findings": troubles}
+    with suppress(KeepwellError):  # the findings already say what is wrong with the database
+        async with database.read() as db:
+            for bank in _covered(await banks.every(db), caller, only):
+                await marks.save(db, bank.id, {LAST_RUN_MARK: run})
+
+
+async def health_of(services: Services, bank: Bank) -> Health:
+    """Check the bank and the database now. Models can take long to load, so their findings are the last run's."""
+    async with services.database.read() as db:
+        run = await marks.get(db, bank.id, LAST_RUN_MARK)
+    found = [Finding(**each) for each in run["findings"]] if run else []
+    found += await examine_store(services.settings, services.database, None, services.caller, bank.name)
+    troubles = _in_order(finding for finding in found if finding.state != "ok")
+    return Health(datetime.fromisoformat(run["at"]) if run else None, troubles)
+
+
+def _covered(every: Iterable[Bank], caller: Caller, only: str | None) -> list[Bank]:
+    seen = [bank for bank in every if caller.sees(bank.name)]
+    return [bank for bank in seen if only is None or bank.name.lower() == only.lower()]
+
+
+def _in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: list(AREAS).index(finding.check))
 
 
 def diagnosis(findings: Iterable[Finding]) -> Diagnosis:
@@ -55,7 +87,7 @@ def diagnosis(findings: Iterable[Finding]) -> Diagnosis:
         Finding(check, "unknown", unknown, "Mend that, then check again.")
         for check in AREAS.keys() - {finding.check for finding in found}
     ]
-    return Diagnosis(datetime.now(UTC), sorted(found, key=lambda finding: list(AREAS).index(finding.check)))
+    return Diagnosis(datetime.now(UTC), _in_order(found))
 
 
 async def examine_store(
@@ -67,12 +99,11 @@ async def examine_store(
             found.append(store_checks.check_schema(await schema.current_revision(db)))
             if found[-1].state != "ok":
                 return found
-            seen = [bank for bank in await banks.every(db) if caller.sees(bank.name)]
+            among = _covered(await banks.every(db), caller, only)
     except DatabaseDown as error:
         return [Finding("database", "failure", refused("database", error).message, CHECK_DATABASE)]
     except KeepwellError as error:  # the store has gone over to another model since this process started
         return [refused("vector_match", error)]
-    among = [bank for bank in seen if only is None or bank.name.lower() == only.lower()]
     if embedder:
         found += await _guarded("vector_match", store_checks.check_vector_match(database, embedder, among))
     found += await _guarded("wrong_bank", store_checks.check_wrong_bank(database, caller, only))

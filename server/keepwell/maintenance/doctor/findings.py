@@ -55,6 +55,14 @@ class Diagnosis:
         return {"state": self.state, "checked_at": self.checked_at, "findings": findings}
 
 
+@dataclass(frozen=True)
+class Health:
+    """What is wrong with one bank, or with the server beneath it."""
+
+    doctor_ran_at: datetime | None
+    findings: list[Finding]
+
+
 def refused(check: str, error: Exception, state: State = "failure") -> Finding:
     """An error's message is its cause and then, as its last sentence, the remedy."""
     cause, stop, remedy = str(error).rpartition(". ")

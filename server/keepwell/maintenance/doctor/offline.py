@@ -6,7 +6,7 @@ from keepwell.beliefs.judge import Judge
 from keepwell.caller import LOCAL
 from keepwell.exceptions import KeepwellError
 from keepwell.maintenance.doctor import store_checks
-from keepwell.maintenance.doctor.examination import diagnosis, examine_store
+from keepwell.maintenance.doctor.examination import diagnosis, examine_store, record_run
 from keepwell.maintenance.doctor.findings import Diagnosis, Finding, refused
 from keepwell.maintenance.runtime import open_database, open_embedder, open_llm, reach_database
 from keepwell.models.embedder import Embedder
@@ -30,17 +30,20 @@ async def examine_offline(settings: Settings, only: str | None = None) -> Diagno
             await store_checks.check_reranker(
                 settings, Reranker(settings.rerank_model, settings.model_cache)
             ),
-            *await _store(settings, embedder, only),
         ]
+        found += await _store(settings, embedder, only, found)
     try:
-        if llm := open_llm(settings):
+        llm = open_llm(settings)
+        if llm:
             await llm.close()
     except KeepwellError as error:
         found = [finding for finding in found if finding.check != "llm"] + [refused("llm", error)]
     return diagnosis(found)
 
 
-async def _store(settings: Settings, embedder: Embedder | None, only: str | None) -> list[Finding]:
+async def _store(
+    settings: Settings, embedder: Embedder | None, only: str | None, of_models: list[Finding]
+) -> list[Finding]:
     """An empty database is set up, as by any command. One of another release is left as it is."""
     try:
         async with reach_database(settings) as (url, _):
@@ -48,6 +51,8 @@ async def _store(settings: Settings, embedder: Embedder | None, only: str | None
             if revision not in (None, schema.revisions()[-1]):
                 return [Finding("database", "ok", "It answers."), store_checks.check_schema(revision)]
             async with open_database(settings) as database:
-                return await examine_store(settings, database, embedder, LOCAL, only)
+                found = await examine_store(settings, database, embedder, LOCAL, only)
+                await record_run(database, LOCAL, only, of_models + found)
+                return found
     except KeepwellError as error:
         return [refused("database", error)]

@@ -65,7 +65,15 @@ async def check_embedder(embedder: Embedder) -> Finding:
 
 
 async def check_entailment(settings: Settings, judge: Judge) -> Finding:
-    return await _tried("entailment_model", judge.compare(*PROBE), f"{settings.entailment_model}.")
+    model = settings.entailment_model
+    finding = await _tried("entailment_model", judge.compare(*PROBE), f"{model}.")
+    if finding.state == "ok" and not await judge.is_trained():
+        message = (
+            f"{model} is not the model that the judge was trained on, so the judge retires and merges no belief. "
+            "Recall still shows later notes, and `replaces` and `revise` still work."
+        )
+        return Finding("entailment_model", "warning", message, "Unset KEEPWELL_ENTAILMENT_MODEL.")
+    return finding
 
 
 async def check_reranker(settings: Settings, reranker: Reranker) -> Finding:

@@ -1,32 +1,8 @@
 """The console, served at /ui: pages of HTML over the same operations as MCP and REST."""
 
-from keepwell.web.console import (
-    actions,
-    banks,
-    beliefs,
-    connect,
-    entities,
-    entrance,
-    health,
-    memories,
-    mental_models,
-    recall,
-    review,
-)
+from keepwell.web.console import banks, entrance, mental_models, recall, records, review
 
 # `entrance` is last, as it answers every address that the others do not.
-_MODULES = (
-    banks,
-    recall,
-    beliefs,
-    memories,
-    entities,
-    mental_models,
-    review,
-    actions,
-    health,
-    connect,
-    entrance,
-)
-
-routes = [route for module in _MODULES for route in module.pages]
+routes = [
+    route for module in (banks, recall, records, mental_models, review, entrance) for route in module.pages
+]

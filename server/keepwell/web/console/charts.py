@@ -63,6 +63,7 @@ class Step:
     x: float
     width: float
     height: float
+    is_cut_short: bool  # a gap follows it
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,15 @@ class ProofChart:
 
 
 def proof_chart(
-    proofs: Sequence[datetime], contradictions: Sequence[datetime], held_until: datetime | None
+    proofs: Sequence[datetime],
+    contradictions: Sequence[datetime],
+    held_until: datetime | None,
+    interruptions: Sequence[datetime] = (),
 ) -> ProofChart | None:
-    """A stair that rises with each proof, and runs until the belief ended or else until now."""
+    """A stair that rises with each proof, and runs until the belief ended or else until now.
+
+    An interruption between two proofs leaves a gap from then until the second.
+    """
     if not proofs:
         return None
     start, end = min([*proofs, *contradictions]), max([*proofs, *contradictions, datetime.now(UTC)])
@@ -89,11 +96,13 @@ def proof_chart(
     rises = list(enumerate(sorted(proofs), 1))
     rises = [*rises[: -1 : math.ceil(len(rises) / MAX_STEPS)], rises[-1]]
     last = max(held_until or end, rises[-1][1])
-    steps = [
-        Step(at, count, place(at), place(until) - place(at), 100 * count / max(len(proofs), 2))
-        for (count, at), (_, until) in pairwise([*rises, (0, last)])
-    ]
-    marks = [(at, place(at)) for at in sorted(contradictions)[:MAX_STEPS]]
+    breaks = [at for at in interruptions if rises[0][1] < at < rises[-1][1]]
+    steps = []
+    for (count, at), (_, following) in pairwise([*rises, (0, last)]):
+        until = min((moment for moment in breaks if at < moment < following), default=following)
+        height = 100 * count / max(len(proofs), 2)
+        steps.append(Step(at, count, place(at), place(until) - place(at), height, until < following))
+    marks = [(at, place(at)) for at in sorted({*contradictions, *breaks})[:MAX_STEPS]]
     return ProofChart(start, end, steps, marks, place(last) if held_until else None)
 
 
@@ -138,7 +147,8 @@ def neighbourhood_graph(centre: Entity, mentioned: Sequence[Sequence[Entity]]) -
         frozenset(pair) for found in mentioned for pair in combinations(shared.keys() & set(found), 2)
     )
     ring = list(shared)[:1]
-    while waiting := [entity for entity in shared if entity not in ring]:
+    while len(ring) < len(shared):
+        waiting = [entity for entity in shared if entity not in ring]
         ring.append(max(waiting, key=lambda entity: together[frozenset((ring[-1], entity))]))
     nodes = {}
     for place, entity in enumerate(ring):

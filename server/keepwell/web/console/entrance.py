@@ -8,9 +8,8 @@ from starlette.responses import Response
 from keepwell.arguments import Arguments, Label
 from keepwell.exceptions import NotFound
 from keepwell.operations import keys
-from keepwell.web.console import cookies
 from keepwell.web.console.addresses import HOME, SIGN_IN, STATIC, within_console
-from keepwell.web.console.rendering import HEADERS, STATIC_FILES, redirect, render
+from keepwell.web.console.rendering import HEADERS, STATIC_FILES, drop_key, keep_key, redirect, render
 from keepwell.web.console.routing import Pages, form_of
 from keepwell.web.requests import query_of
 
@@ -56,14 +55,14 @@ async def sign_in(request: Request) -> Response:
     if await keys.caller_with(request.app.state.services.database, form.key) is None:
         return render(request, "sign_in", 403, back=back, refused=True)
     response = redirect(request, back)
-    cookies.keep_key(request, response, form.key)
+    keep_key(request, response, form.key)
     return response
 
 
 @pages.on("POST", f"{HOME}/sign-out")
 async def sign_out(request: Request) -> Response:
     response = redirect(request, SIGN_IN, "You are signed out.")
-    cookies.drop_key(request, response)
+    drop_key(request, response)
     return response
 
 

@@ -105,7 +105,8 @@ def _line(text: str, change: Change) -> Line:
 
 
 def _replaced(old: list[str], new: list[str]) -> list[Line]:
-    if len(old) == len(new) and all(reworded := list(map(_reworded, old, new))):
+    reworded = list(map(_reworded, old, new)) if len(old) == len(new) else []
+    if reworded and all(reworded):
         return list(filter(None, reworded))
     return [_line(text, "removed") for text in old] + [_line(text, "added") for text in new]
 

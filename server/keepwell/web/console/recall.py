@@ -6,13 +6,12 @@ from typing import Any, get_args
 
 from starlette.responses import Response
 
-from keepwell.arguments import Arguments, QueryText, Tags
+from keepwell.arguments import YEARS, Arguments, QueryText, Tags
+from keepwell.operations import browsing, overview
 from keepwell.operations.links import home_of
-from keepwell.operations.records import MemoryRecord, ObservationRecord, memory_records, observation_record
+from keepwell.operations.records import MemoryRecord, ObservationRecord, observation_record
 from keepwell.search.find import ALL_LANES, Search, find
 from keepwell.search.results import Found, Result
-from keepwell.store import memories, overview
-from keepwell.store.ids import number_of
 from keepwell.vocabulary import Budget, Kind, Lane
 from keepwell.web.console.addresses import record_url
 from keepwell.web.console.charts import Share, lane_shares
@@ -57,13 +56,18 @@ class Row:
 @pages.in_bank("GET", "recall")
 async def recall_page(visit: Visit) -> Response:
     services, bank, query = visit.services, visit.bank, visit.query(RecallQuery)
-    if address := record_url(await home_of(services, bank.name, query.q), query.q):
+    address = record_url(await home_of(services, bank.name, query.q), query.q)
+    if address:
         return redirect(visit.request, address)
     today = datetime.now(UTC).date()
-    async with services.database.read() as db:
-        first = await overview.first_said(db, bank.id)
+    first = await overview.first_said(services, bank)
     form = {"query": query, "today": today, "first": min(first.date(), today) if first else today}
-    form |= {"lanes": ALL_LANES, "kinds": get_args(Kind), "budgets": get_args(Budget)}
+    form |= {
+        "lanes": ALL_LANES,
+        "kinds": get_args(Kind),
+        "budgets": get_args(Budget),
+        "earliest": date(YEARS[0], 1, 1),
+    }
     if not query.q:
         return visit.page("recall", **form, found=None)
     search = query.search()
@@ -103,6 +107,5 @@ async def _near_misses(visit: Visit, candidates: list[dict[str, Any]]) -> list[M
     """The best of what this bank's lanes found and fusion judged irrelevant."""
     missed = [candidate for candidate in candidates if not candidate["relevant"]]
     missed.sort(key=lambda candidate: -sum(candidate["lanes"].values()))
-    ids = [number for candidate in missed if (number := number_of(visit.bank, "mem", candidate["id"]))]
-    async with visit.services.database.read() as db:
-        return await memory_records(db, visit.bank, await memories.get(db, visit.bank.id, ids[:NEAR_MISSES]))
+    ids = [candidate["id"] for candidate in missed]
+    return await browsing.memories_among(visit.services, visit.bank, ids, NEAR_MISSES)

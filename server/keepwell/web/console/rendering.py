@@ -1,4 +1,4 @@
-"""Turning a template into a response."""
+"""Turning a template into a response, and the two cookies: the visitor's key, and a notice for the next page."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ from datetime import date
 from http import HTTPStatus
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
@@ -15,7 +15,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from keepwell.exceptions import KeepwellError, Unauthorized
 from keepwell.store.ids import public_id
 from keepwell.text.plurals import count
-from keepwell.web.console import addresses, cookies, marking
+from keepwell.web.console import addresses, marking
+from keepwell.web.console.addresses import HOME
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -35,19 +36,6 @@ STATIC_FILES = {
     if file.is_file()
 }
 
-
-def _static_url(name: str) -> str:
-    return f"{addresses.STATIC}/{name}?v={hashlib.sha256(STATIC_FILES[name]).hexdigest()[:8]}"
-
-
-def _date(day: date) -> str:
-    return f"{day.day} {day:%b %Y}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return count(number, noun).replace(str(number), f"{number:,}", 1)
-
-
 _templates = Environment(
     loader=PackageLoader("keepwell.web.console"),
     autoescape=True,
@@ -56,6 +44,25 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
+NOTICE = "keepwell_notice"
+NOTICE_SECONDS = 30
+MAX_NOTICE = 400  # characters; escaped, they still fit in a cookie
+
+
+def _static_url(name: str) -> str:
+    return f"{addresses.STATIC}/{name}?v={hashlib.sha256(STATIC_FILES[name]).hexdigest()[:8]}"
+
+
+def _date(day: date | str) -> str:
+    if isinstance(day, str):
+        day = date.fromisoformat(day)
+    return f"{day.day} {day:%b %Y}"
+
+
+def _counted(number: int, noun: str) -> str:
+    return count(number, noun).replace(str(number), f"{number:,}", 1)
+
+
 _templates.globals.update(
     bank_url=addresses.bank_url,
     record_url=addresses.record_url,
@@ -69,6 +76,7 @@ _templates.filters.update(
     number="{:,}".format,
     percent="{:.2f}%".format,
     as_text=lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
+    excerpt=marking.excerpt,
     outline=marking.outline,
     without_gaps=marking.without_gaps,
     with_code=marking.with_code,
@@ -83,21 +91,21 @@ def render(request: Request, template: str, status: int = 200, /, **context: Any
     shared = {
         "bank": None,
         "here": _here(request),
-        "notice": cookies.notice_of(request),
-        "signed_in": bool(cookies.key_of(request)),
+        "notice": notice_of(request),
+        "signed_in": bool(key_of(request)),
         "who": getattr(request.state, "caller", None),
     }
     page = _templates.get_template(f"{template}.html").render(shared | context)
     response = HTMLResponse(page.encode(errors="replace"), status, HEADERS)
     if shared["notice"]:
-        cookies.drop_notice(request, response)
+        drop_notice(request, response)
     return response
 
 
 def redirect(request: Request, address: str, notice: str | None = None) -> Response:
     response = RedirectResponse(address, HTTPStatus.SEE_OTHER, HEADERS)
     if notice:
-        cookies.keep_notice(request, response, notice)
+        keep_notice(request, response, notice)
     return response
 
 
@@ -106,7 +114,45 @@ def refusal_page(request: Request, error: KeepwellError) -> Response:
     if not isinstance(error, Unauthorized):
         return render(request, "error", error.status, status=error.status, message=str(error))
     query = urlencode({"back": _here(request) if request.method == "GET" else addresses.HOME})
-    expired = "Your key no longer works. Sign in with another." if cookies.key_of(request) else None
-    response = redirect(request, f"{addresses.SIGN_IN}?{query}", expired)
-    cookies.drop_key(request, response)
+    address = f"{addresses.SIGN_IN}?{query}"
+    if not key_of(request):
+        # A link from another site comes without the cookie, which the browser's other tabs still need.
+        return redirect(request, address)
+    response = redirect(request, address, "Your key no longer works. Sign in with another.")
+    drop_key(request, response)
     return response
+
+
+def _key_name(request: Request) -> str:
+    """Browsers share cookies between ports, so each store has a name of its own."""
+    return f"keepwell_{request.app.state.services.settings.store_id}"
+
+
+def _set_cookie(request: Request, response: Response, name: str, value: str, seconds: int | None) -> None:
+    # Behind a proxy, only the browser knows that the connection is encrypted.
+    secure = request.headers.get("origin", request.url.scheme).startswith("https")
+    response.set_cookie(name, value, seconds, path=HOME, secure=secure, httponly=True, samesite="strict")
+
+
+def key_of(request: Request) -> str:
+    return request.cookies.get(_key_name(request), "")
+
+
+def keep_key(request: Request, response: Response, key: str) -> None:
+    _set_cookie(request, response, _key_name(request), key, None)
+
+
+def drop_key(request: Request, response: Response) -> None:
+    _set_cookie(request, response, _key_name(request), "", 0)
+
+
+def notice_of(request: Request) -> str:
+    return unquote(request.cookies.get(NOTICE, ""))
+
+
+def keep_notice(request: Request, response: Response, notice: str) -> None:
+    _set_cookie(request, response, NOTICE, quote(notice[:MAX_NOTICE], safe=""), NOTICE_SECONDS)
+
+
+def drop_notice(request: Request, response: Response) -> None:
+    _set_cookie(request, response, NOTICE, "", 0)

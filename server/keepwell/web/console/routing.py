@@ -1,4 +1,4 @@
-"""How a page or an action is declared, and the checks that come before each."""
+"""How a page or an action is declared, the checks that come before each, and the paging of long lists."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
+from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from keepwell.arguments import Arguments
+from keepwell.arguments import Arguments, Label
 from keepwell.exceptions import Forbidden, KeepwellError
-from keepwell.lookup import require
+from keepwell.operations.overview import Glance, glance
 from keepwell.services import Services
-from keepwell.store import overview
-from keepwell.store.ids import RecordType, not_found, number_of
-from keepwell.store.overview import Attention
 from keepwell.store.records import Bank
 from keepwell.text.clean import clean
 from keepwell.vocabulary import Access
@@ -28,6 +26,9 @@ logger = logging.getLogger(__name__)
 
 A = TypeVar("A", bound=Arguments)
 
+Handler = Callable[[Request], Awaitable[Response]]
+PAGE_SIZE = 25
+
 
 @dataclass(frozen=True)
 class Visit:
@@ -35,18 +36,16 @@ class Visit:
 
     request: Request
     services: Services
-    bank: Bank
-    attention: Attention
+    glance: Glance
+
+    @property
+    def bank(self) -> Bank:
+        return self.glance.bank
 
     @property
     def record(self) -> str:
         """The id in the path."""
         return clean(self.request.path_params["id"])
-
-    def number(self, record_type: RecordType) -> int:
-        if (number := number_of(self.bank, record_type, self.record)) is None:
-            raise not_found(self.bank, self.record)
-        return number
 
     def query(self, arguments: type[A]) -> A:
         return query_of(self.request, arguments)
@@ -54,14 +53,18 @@ class Visit:
     def page(self, template: str, /, **context: Any) -> Response:
         may_write = self.services.caller.may("write")
         return render(
-            self.request, template, bank=self.bank, attention=self.attention, may_write=may_write, **context
+            self.request,
+            template,
+            bank=self.bank,
+            attention=self.glance.attention,
+            may_write=may_write,
+            **context,
         )
 
     def done(self, section: str, notice: str) -> Response:
         return redirect(self.request, bank_url(self.bank.name, section), notice)
 
 
-Handler = Callable[[Request], Awaitable[Response]]
 BankHandler = Callable[[Visit], Awaitable[Response]]
 
 
@@ -98,9 +101,7 @@ async def form_of(request: Request, arguments: type[A]) -> A:
 async def _visit(request: Request, access: Access) -> Visit:
     services, name = services_of(request), bank_of(request)
     services.caller.require(access, name)
-    async with services.database.read() as db:
-        bank = await require(services, db, name)
-        return Visit(request, services, bank, (await overview.attention(db, [bank.id]))[bank.id])
+    return Visit(request, services, await glance(services, name))
 
 
 async def _guarded(handler: Handler, request: Request) -> Response:
@@ -122,7 +123,42 @@ def _is_from_the_console(request: Request) -> bool:
 
     No page can set either header. Browsers send the first only over HTTPS and to loopback.
     """
-    if site := request.headers.get("sec-fetch-site"):
+    site = request.headers.get("sec-fetch-site")
+    if site:
         return site == "same-origin"
     origin = request.headers.get("origin", "").lower().partition("://")[2]
     return bool(origin) and origin == request.headers.get("host", "").lower()
+
+
+@dataclass(frozen=True)
+class Pager:
+    first: int
+    last: int
+    total: int
+    previous: str | None
+    following: str | None
+
+
+class Paged(Arguments):
+    page: int = Field(1, ge=1, le=1_000_000)
+
+    @property
+    def offset(self) -> int:
+        return (self.page - 1) * PAGE_SIZE
+
+    def pager(self, request: Request, total: int, parameter: str = "page") -> Pager:
+        def address(page: int) -> str:
+            return "?" + request.url.include_query_params(**{parameter: page}).query
+
+        final = max(total - 1, 0) // PAGE_SIZE + 1
+        return Pager(
+            first=self.offset + 1,
+            last=min(self.offset + PAGE_SIZE, total),
+            total=total,
+            previous=address(min(self.page - 1, final)) if self.page > 1 else None,
+            following=address(self.page + 1) if self.page < final else None,
+        )
+
+
+class Filtered(Paged):
+    q: Label = ""

@@ -4,12 +4,10 @@ from dataclasses import asdict
 from typing import Any, ClassVar
 
 from keepwell.arguments import Arguments, Label, QueryText
-from keepwell.lookup import require
-from keepwell.operations import banks, links, stats
+from keepwell.operations import banks, keys, links, stats
 from keepwell.operations.configure import Configuration, configure
 from keepwell.operations.templates import templates
 from keepwell.policy import policy_of
-from keepwell.store import keys
 from keepwell.store.records import Bank
 from keepwell.text.bank_names import check_bank_name
 from keepwell.web.requests import Paging
@@ -95,8 +93,7 @@ async def put_bank(call: Call, body: BankBody) -> Any:
 @endpoints.on("GET", BANK + "/profile")
 async def get_bank(call: Call, _: Arguments) -> Any:
     """Show a bank's name, mission and policy."""
-    async with call.services.database.read() as db:
-        return profile(await require(call.services, db, call.bank))
+    return profile(await banks.get_bank(call.services, call.bank))
 
 
 @endpoints.on("POST", BANK + "/rename", Rename, needs="admin")
@@ -156,8 +153,7 @@ def _config(bank: Bank) -> dict[str, Any]:
 @endpoints.on("GET", BANK + "/config")
 async def get_bank_config(call: Call, _: Arguments) -> Any:
     """Show a bank's one mission, under both of the names that clients know."""
-    async with call.services.database.read() as db:
-        return _config(await require(call.services, db, call.bank))
+    return _config(await banks.get_bank(call.services, call.bank))
 
 
 @endpoints.on("PATCH", BANK + "/config", ConfigChange)
@@ -190,9 +186,5 @@ async def unlink_bank(call: Call, arguments: Arguments) -> Any:
 @endpoints.on("GET", BANK + "/audit", Paging, needs="admin")
 async def audit_log(call: Call, paging: Paging) -> Any:
     """List who wrote to or erased from this bank, newest first."""
-    async with call.services.database.read() as db:
-        return {
-            "items": [
-                asdict(entry) for entry in await keys.audit_log(db, call.bank, paging.limit, paging.offset)
-            ]
-        }
+    entries = await keys.audit_log(call.services.database, call.bank, paging.limit, paging.offset)
+    return {"items": list(map(asdict, entries))}

@@ -5,15 +5,14 @@ from typing import Any
 from keepwell.arguments import Arguments
 from keepwell.digests import review
 from keepwell.digests.review import IngestRequest, ItemsRequest, UndoRequest
-from keepwell.store.digests import DigestStatus
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
 
 
-class DigestQuery(Paging):
-    status: DigestStatus | None = None
+class DigestQuery(review.DigestListing, Paging):
+    pass
 
 
 @endpoints.on("POST", BANK + "/ingest", IngestRequest)

@@ -6,13 +6,10 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 
 from keepwell.arguments import MAX_ITEMS, Arguments
-from keepwell.lookup import require
-from keepwell.maintenance import steps
-from keepwell.maintenance.doctor.examination import examine, examine_bank
-from keepwell.operations import operations
-from keepwell.store import jobs, upkeep
+from keepwell.maintenance import progress, steps
+from keepwell.maintenance.doctor.examination import examine
+from keepwell.operations.banks import get_bank
 from keepwell.store.records import Job
-from keepwell.text.plurals import count
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
@@ -61,37 +58,27 @@ async def bank_doctor(call: Call, _: Arguments) -> Any:
 async def list_jobs(call: Call, query: JobQuery) -> Any:
     """List the background work that is waiting or has failed, failures first."""
     failed = None if query.state == "all" else query.state == "failed"
-    async with call.services.database.read() as db:
-        bank = await require(call.services, db, call.bank)
-        found, total = await jobs.page(db, bank.id, failed, query.limit, query.offset)
+    found, total = await progress.list_jobs(call.services, call.bank, failed, query.limit, query.offset)
     return page(list(map(job_json, found)), total, query)
 
 
 @endpoints.on("POST", BANK + "/jobs/retry", Retry)
 async def retry_jobs(call: Call, body: Retry) -> Any:
     """Run failed jobs again."""
-    services = call.services
-    async with services.writing(call.bank, "retry jobs") as writer:
-        retried = await jobs.retry(writer.db, writer.bank.id, body.ids)
-        writer.changes_evidence, writer.queued_jobs, writer.subject = False, True, count(retried, "job")
-    await examine_bank(services.settings, services.database, writer.bank)
-    return {"retried": retried}
+    return {"retried": await progress.retry_jobs(call.services, call.bank, body.ids)}
 
 
 @endpoints.on("POST", BANK + "/maintain")
 async def maintain(call: Call, _: Arguments) -> Any:
     """Run maintenance now, and give its report. What it queues is done when `pending_operations` is 0."""
-    async with call.services.database.read() as db:
-        bank = await require(call.services, db, call.bank)
+    bank = await get_bank(call.services, call.bank)
     return {"bank_id": bank.name, **asdict(await steps.maintain(call.services, bank))}
 
 
 @endpoints.on("GET", BANK + "/reports", Paging)
 async def list_reports(call: Call, paging: Paging) -> Any:
     """List the reports of maintenance, newest first."""
-    async with call.services.database.read() as db:
-        bank = await require(call.services, db, call.bank)
-        found, total = await upkeep.reports(db, bank.id, paging.limit, paging.offset)
+    found, total = await progress.list_reports(call.services, call.bank, paging.limit, paging.offset)
     return page(list(map(asdict, found)), total, paging)
 
 
@@ -102,10 +89,10 @@ class OperationQuery(Arguments):
 class OperationsQuery(Paging):
     harmless: ClassVar = {"exclude_parents": None}  # no operation has children
 
-    status: operations.State | None = None
+    status: progress.State | None = None
 
 
-def _operation(operation: operations.Operation) -> dict[str, Any]:
+def _operation(operation: progress.Operation) -> dict[str, Any]:
     request = operation.request
     kind = "retain" if request.memories else "refresh_mental_model"
     return {
@@ -113,7 +100,7 @@ def _operation(operation: operations.Operation) -> dict[str, Any]:
         "operation_id": request.key,
         "task_type": kind,
         "operation_type": kind,
-        "status": operations.state_of(operation.jobs),
+        "status": progress.state_of(operation.jobs),
         "items_count": len(request.memories),
         "created_at": request.stored_at,
         "error_message": operation.error,
@@ -124,7 +111,7 @@ def _operation(operation: operations.Operation) -> dict[str, Any]:
 @endpoints.on("GET", BANK + "/operations", OperationsQuery)
 async def list_operations(call: Call, query: OperationsQuery) -> Any:
     """List operations, newest first."""
-    found, total = await operations.list_operations(
+    found, total = await progress.list_operations(
         call.services, call.bank, query.status, query.limit, query.offset
     )
     return {
@@ -139,5 +126,5 @@ async def list_operations(call: Call, query: OperationsQuery) -> Any:
 @endpoints.on("GET", BANK + "/operations/{id:path}", OperationQuery)
 async def get_operation(call: Call, _: OperationQuery) -> Any:
     """Show whether an operation is pending, processing, completed, failed or not_found."""
-    found = await operations.find_operation(call.services, call.bank, call.path["id"])
+    found = await progress.find_operation(call.services, call.bank, call.path["id"])
     return _operation(found) if found else {"operation_id": call.path["id"], "status": "not_found"}

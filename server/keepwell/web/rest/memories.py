@@ -11,7 +11,6 @@ from keepwell.operations.erasure import DryRun
 from keepwell.operations.intake import ItemWithEntities
 from keepwell.operations.records import MemoryRecord, ObservationRecord
 from keepwell.operations.retain import retain
-from keepwell.store.documents import text_of
 from keepwell.text.plurals import count
 from keepwell.vocabulary import Status
 from keepwell.web.requests import Paging, page
@@ -187,9 +186,9 @@ async def list_documents(call: Call, query: DocumentQuery) -> Any:
 @endpoints.on("GET", DOCUMENT)
 async def get_document(call: Call, _: Arguments) -> Any:
     """Show a document with the text of its current version."""
-    listed, parts = await documents.get_document(call.services, call.bank, call.path["id"])
+    listed, parts, text = await documents.get_document(call.services, call.bank, call.path["id"])
     return _document(listed) | {
-        "original_text": text_of(parts),
+        "original_text": text,
         "nodes_by_fact_type": Counter(p.type for p in parts),
     }
 

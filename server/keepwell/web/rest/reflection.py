@@ -12,11 +12,7 @@ from keepwell.reflection.directives import DirectiveChange, NewDirective
 from keepwell.reflection.mental_models import ModelChange, NewModel, id_of
 from keepwell.reflection.points import Point
 from keepwell.secrets.masking import masked_answer
-from keepwell.store.directives import Directive
-from keepwell.store.filters import passes
 from keepwell.store.ids import public_id
-from keepwell.store.mental_models import MentalModel
-from keepwell.store.records import Bank
 from keepwell.text.clean import clean
 from keepwell.vocabulary import TagsMatch
 from keepwell.web.requests import Paging, page
@@ -143,33 +139,12 @@ def _named(call: Call) -> str:
     return clean(call.path["id"])
 
 
-def _model(bank: Bank, model: MentalModel, detail: str = "full") -> dict[str, Any]:
-    return {
-        "id": mental_models.id_of(bank, model),
-        "bank_id": bank.name,
-        "name": model.name,
-        "source_query": model.question,
-        "content": None if detail == "metadata" else model.text,
-        "tags": model.tags,
-        "max_tokens": model.max_tokens,
-        "trigger": {"refresh_after_consolidation": True},
-        "version": model.version,
-        "mode": model.mode,
-        "is_stale": model.stale,
-        "note": mental_models.staleness(model),
-        "last_refreshed_at": model.written_at,
-        "last_checked_at": model.checked_at,
-        "created_at": model.created_at,
-    }
-
-
 @endpoints.on("GET", MODELS, ModelQuery)
 async def list_mental_models(call: Call, query: ModelQuery) -> Any:
     """List the mental models."""
     found = [
-        _model(bank, model, query.detail)
-        for bank, model in await mental_models.listed(call.services, call.bank)
-        if passes(model.tags, query.tags, query.tags_match)
+        mental_models.record(bank, model, query.detail)
+        for bank, model in await mental_models.listed(call.services, call.bank, query.tags, query.tags_match)
     ]
     return page(found[query.offset : query.offset + query.limit], len(found), query)
 
@@ -203,20 +178,25 @@ async def refresh_mental_model(call: Call, _: RefreshBody) -> Any:
 async def clear_mental_model(call: Call, _: Arguments) -> Any:
     """Drop a model's versions, and keep its question."""
     await mental_models.clear(call.services, call.bank, _named(call))
-    return _model(*await mental_models.get(call.services, call.bank, _named(call)))
+    return mental_models.record(*await mental_models.get(call.services, call.bank, _named(call)))
 
 
 @endpoints.on("GET", MODEL, Detail)
 async def get_mental_model(call: Call, query: Detail) -> Any:
     """Show a model's latest answer."""
-    return _model(*await mental_models.get(call.services, call.bank, _named(call)), query.detail)
+    return mental_models.record(
+        *await mental_models.get(call.services, call.bank, _named(call)), query.detail
+    )
 
 
 @endpoints.on("PATCH", MODEL, ModelChangeBody)
 async def change_mental_model(call: Call, body: ModelChangeBody) -> Any:
     """Change what is given of a model."""
     changed = await mental_models.change(call.services, call.bank, _named(call), body)
-    return _model(*await mental_models.get(call.services, call.bank, changed.id)) | changed.masker.notice
+    return (
+        mental_models.record(*await mental_models.get(call.services, call.bank, changed.id))
+        | changed.masker.notice
+    )
 
 
 @endpoints.on("DELETE", MODEL)
@@ -232,18 +212,13 @@ class DirectiveQuery(Paging):
     active_only: bool = True
 
 
-def _directive(bank: Bank, directive: Directive) -> dict[str, Any]:
-    return asdict(directive) | {"id": public_id(bank, "dir", directive.id), "bank_id": bank.name}
-
-
 @endpoints.on("GET", DIRECTIVES, DirectiveQuery)
 async def list_directives(call: Call, query: DirectiveQuery) -> Any:
     """List the directives, the highest priority first."""
     found = [
-        _directive(bank, directive)
-        for bank, directive in await directives.listed(call.services, call.bank)
-        if (directive.is_active or not query.active_only)
-        and passes(directive.tags, query.tags, query.tags_match)
+        directives.record(bank, directive)
+        for bank, directive in await directives.listed(call.services, call.bank, query.tags, query.tags_match)
+        if directive.is_active or not query.active_only
     ]
     return page(found[query.offset : query.offset + query.limit], len(found), query)
 
@@ -252,20 +227,20 @@ async def list_directives(call: Call, query: DirectiveQuery) -> Any:
 async def add_directive(call: Call, body: NewDirective) -> Any:
     """Add a directive, or replace the one with the same name and tags."""
     bank, directive, masker = await directives.add(call.services, call.bank, body)
-    return _directive(bank, directive) | masker.notice
+    return directives.record(bank, directive) | masker.notice
 
 
 @endpoints.on("GET", DIRECTIVE)
 async def get_directive(call: Call, _: Arguments) -> Any:
     """Show a directive."""
-    return _directive(*await directives.get(call.services, call.bank, call.path["id"]))
+    return directives.record(*await directives.get(call.services, call.bank, call.path["id"]))
 
 
 @endpoints.on("PATCH", DIRECTIVE, DirectiveChange)
 async def change_directive(call: Call, body: DirectiveChange) -> Any:
     """Change what is given of a directive."""
     bank, directive, masker = await directives.change(call.services, call.bank, call.path["id"], body)
-    return _directive(bank, directive) | masker.notice
+    return directives.record(bank, directive) | masker.notice
 
 
 @endpoints.on("DELETE", DIRECTIVE)
