@@ -117,7 +117,7 @@ async def test_i_is_the_speaker(bank):
     await bank.retain("I live in Oslo.", tags=["user:ana"])
     await bank.retain("Ben: I live in Lima.")
     await bank.retain("I live in Rome.")
-    texts = ["Ana lives in Oslo.", "Ben lives in Lima.", "The user lives in Rome."]
+    texts = ["Ana: I live in Oslo.", "Ben: I live in Lima.", "I live in Rome."]
     assert await bank.statuses() == dict.fromkeys(texts, "active")
 
 
@@ -153,7 +153,7 @@ async def test_a_filter_applies_to_proofs_and_successors(bank):
 async def test_types_choose_between_beliefs_and_their_evidence(bank):
     await bank.retain("I prefer tabs.", timestamp=month(1))
     assert [(r["type"], r["text"]) for r in await bank.recall("tabs", types=["observation"])] == [
-        ("observation", "The user prefers tabs.")
+        ("observation", "I prefer tabs.")
     ]
     assert [(r["type"], r["text"]) for r in await bank.recall("tabs", types=["world"])] == [
         ("world", "I prefer tabs.")

@@ -126,19 +126,27 @@ def speaker_of(memory: Memory) -> str | None:
     return USER if memory.speaker else None
 
 
-def _headings(source: Source) -> tuple[str, ...]:
+def heading_of(source: Source) -> str | None:
     """A file is about what its title or its name says, even where its sentences do not repeat that."""
-    memory = source.memory
-    headings = tuple(memory.heading.split(" > ")) if memory.heading else ()
-    path = PurePosixPath(source.document_name or "")
-    if path.suffix.lower() not in _FILE_SUFFIXES or _INSTRUCTION_FILE.search(str(path)):
-        return headings
+    memory, path = source.memory, PurePosixPath(source.document_name or "")
+    if path.suffix.lower() not in _FILE_SUFFIXES or _INSTRUCTION_FILE.search(str(path)) or memory.speaker:
+        return memory.heading
     title = memory.metadata.get("title")
     title = title if isinstance(title, str) else path.stem
     own_title = memory.heading or (memory.text.partition("\n")[0] if memory.text.startswith("#") else "")
     # A date is no title, and nor is a name such as README.
-    says_more = title.lower() not in own_title.lower() and any(map(str.islower, title))
-    return (title, *headings) if says_more else headings
+    says_more = terms(title) and not set(terms(title)) <= set(terms(own_title)) and title != title.upper()
+    is_uncased = not title.isascii() and title.upper() == title.lower() and title not in own_title
+    return (
+        HEADING_SEPARATOR.join(filter(None, (title, memory.heading)))
+        if says_more or is_uncased
+        else memory.heading
+    )
+
+
+def _headings(source: Source) -> tuple[str, ...]:
+    heading = heading_of(source)
+    return tuple(heading.split(HEADING_SEPARATOR)) if heading else ()
 
 
 def _end_date(quote: str, said_at: datetime) -> datetime | None:

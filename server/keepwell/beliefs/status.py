@@ -8,12 +8,13 @@ an erasure.
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from keepwell.beliefs.claims import is_users_word
 from keepwell.beliefs.judge import Verdict
 from keepwell.store.records import Evidence, Observation, Rivalry, document_of
 
+ONE_REQUEST = timedelta(seconds=1)  # the items of a request are dated microseconds apart
 OVERRULED = "overruled by the caller"
 ENDS = "a later statement ends it"
 LLM_JUDGED = "the LLM judged that"
@@ -153,12 +154,14 @@ def _belief(observation: Observation, said: list[Evidence], as_of: datetime | No
 
 def _dated(said: list[Evidence]) -> list[Evidence]:
     """What a new version of a document leaves unchanged was not said again, and keeps its first date."""
-    first_said: dict[tuple[int, datetime | None], datetime] = {}
+    before: dict[int, Evidence] = {}  # by document, as it was dated in the last version that had it
     dated = []
     for item in said:
-        document = document_of(item.memory)
-        said_at = first_said.get((document, item.said_at), item.said_at)
-        first_said[document, item.retired_at] = said_at
+        last = before.get(document_of(item.memory))
+        follows = last and last.retired_at and abs(last.retired_at - item.said_at) < ONE_REQUEST
+        said_at = last.said_at if last and follows else item.said_at
+        if item.retired_at:
+            before[document_of(item.memory)] = replace(item, said_at=said_at)
         dated.append(item if said_at == item.said_at else replace(item, said_at=said_at))
     return sorted(dated, key=lambda item: (item.said_at, item.memory, item.start))
 

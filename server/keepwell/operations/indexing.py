@@ -36,6 +36,7 @@ Indexed = tuple[Memory, Counter[str]]
 def analyse(memory: Memory, said_at: datetime) -> Indexed:
     """Fill in what follows from the text. `said_at` is in the speaker's offset, where "yesterday" is."""
     found = terms(memory.with_heading) + terms(memory.context or "")[:MAX_CONTEXT_TERMS]
+    found += terms(str(memory.metadata.get("aliases") or ""))[:MAX_CONTEXT_TERMS]
     period = find_period(memory.text, said_at)
     specifics = len(SPECIFICS.findall(memory.text))
     traits = (

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, TypeVar
 from pydantic import Field, field_validator
 
 from keepwell.arguments import MAX_TAGS, YEARS, Arguments, Label, Metadata, QueryText, Tags, Timestamp
+from keepwell.beliefs.claims import Source, heading_of
 from keepwell.exceptions import TooLarge
 from keepwell.operations import indexing
 from keepwell.operations.entities import add_mentions, unlink_entities
@@ -198,6 +199,7 @@ def _drafts(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft
                 context=item.context,
                 metadata=item.metadata,
             )
+            memory = replace(memory, heading=heading_of(Source(memory, item.document_id)))
             indexed.append(indexing.analyse(memory, said_at))
         drafts.append(Draft(item, indexed))
     return drafts
