@@ -142,12 +142,13 @@ async def test_accents_do_not_make_a_note_foreign(bank):
     assert [belief["text"] for belief in answer["superseded"]] == ["José works at Nestlé."]
 
 
-@pytest.mark.parametrize("filler", [0, 60], ids=["at once", "in the background"])
+@pytest.mark.parametrize("filler", [0, 13], ids=["at once", "in the background"])
 async def test_a_new_version_shows_what_it_replaced_and_the_rest_keeps_its_date(bank, filler):
-    rest = "\n\n" + "```\n" + "x = 1\n" * 200 * filler + "```" if filler else ""
+    rest = "".join(f"\n\n# Step {n}\n```\n{'make ' * 20}\n```" for n in range(filler))
     versions = [f"Deploys are on {day}. Dana owns the pager.{rest}" for day in ("Monday", "Thursday")]
-    await say(bank, *versions, document_id="runbook")
-    await bank.settled()
+    for month, version in enumerate(versions, 1):
+        await bank.retain(version, document_id="runbook", timestamp=f"2025-0{month}-01")
+        await bank.settled()
     beliefs = {belief["text"]: belief for belief in await bank.beliefs()}
     monday, pager = beliefs["Deploys are on Monday."], beliefs["Dana owns the pager."]
     assert (monday["status"], monday["superseded_by"]) == (

@@ -8,8 +8,10 @@ from pathlib import PurePosixPath
 
 from keepwell.store.records import Memory, Trait
 from keepwell.text.conversation import role_of
+from keepwell.text.markdown import HEADING_SEPARATOR
 from keepwell.text.periods import find_period, without_period
 from keepwell.text.quotes import Quote, find_quotes
+from keepwell.text.terms import terms
 from keepwell.vocabulary import Kind, Origin
 
 USER = "User"

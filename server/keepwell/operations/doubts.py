@@ -82,6 +82,7 @@ async def _only_other(writer: Writer, named: Sequence[Observation], *, later_onl
     raised = await doubts.about(db, [bank.id], bank.id, ids, EVERYTHING)
     choices = {public_id(bank, "mem", doubt.memory): doubt.text[doubt.start : doubt.stop] for doubt in raised}
     rivals = {rival for belief in named for rival in (*belief.contested_by, belief.superseded_by) if rival}
+    rivals -= {doubt.successor for doubt in raised}
     if not later_only and not choices and not rivals:  # the id is that of the newer of the two
         view = View(db, bank, EVERYTHING)
         memories = {item.memory for belief in named for item in await view.evidence(belief)}
