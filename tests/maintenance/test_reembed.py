@@ -11,7 +11,7 @@ from keepwell.maintenance.reembed import change_over
 from keepwell.maintenance.runtime import open_database, open_services
 from keepwell.operations.recall import RecallRequest, recall
 from keepwell.settings import Settings
-from keepwell.store import vector_space, vectors
+from keepwell.store import vectors
 from tests.harness import KEEPWELL, environment
 from tests.maintenance.rig import Patient, sql
 from tests.scripted_llm import HANG, ScriptedLlm
@@ -131,4 +131,4 @@ async def test_a_process_that_was_cut_off_during_the_change_cannot_write_afterwa
 async def test_an_empty_store_takes_any_model(old, new):
     await start(old)
     async with open_services(new, work=False) as services, services.database.read() as db:
-        assert await vector_space.recorded(db) == embedding.space_of(services.embedder)
+        assert await vectors.recorded(db) == embedding.space_of(services.embedder)

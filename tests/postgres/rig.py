@@ -12,9 +12,9 @@ import psutil
 import pytest
 from sqlalchemy import make_url
 
-from keepwell.postgres import account
+from keepwell.postgres import programs
 
-as_root = pytest.mark.skipif(account.stand_in() is None, reason="needs root")
+as_root = pytest.mark.skipif(programs.stand_in() is None, reason="needs root")
 
 USER_PROCESS = """
 import sys

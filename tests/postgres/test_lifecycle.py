@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from keepwell.exceptions import Unavailable
-from keepwell.postgres import EmbeddedPostgres, address, log, probe
+from keepwell.postgres import EmbeddedPostgres, address, log
 from tests.postgres.rig import (
     USER_PROCESS,
     as_root,
@@ -219,11 +219,13 @@ def test_a_data_folder_that_cannot_be_made_is_explained(tmp_path):
 
 
 def test_a_crash_of_the_probe_on_a_new_processor_is_explained(postgres, data_dir, tmp_path, monkeypatch):
-    monkeypatch.setattr(probe, "PROBE", "COPY (SELECT 1) TO PROGRAM 'ulimit -c 0; kill -ILL $PPID'")
+    monkeypatch.setattr(
+        "keepwell.postgres.server.PROBE", "COPY (SELECT 1) TO PROGRAM 'ulimit -c 0; kill -ILL $PPID'"
+    )
     postgres.start()
     postgres.stop()
     (tmp_path / "cpuinfo").write_text("flags : sse2\n")
-    monkeypatch.setattr(probe, "CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr("keepwell.postgres.server.CPU_INFO", tmp_path / "cpuinfo")
     with pytest.raises(Unavailable, match=r"(?s)AVX2.*KEEPWELL_DATABASE_URL.*signal 4"):
         postgres.start()
     assert not (cluster_of(data_dir) / "postmaster.pid").exists()

@@ -15,7 +15,7 @@ from keepwell.maintenance.runtime import assemble, open_database, open_embedder
 from keepwell.models.entailment import Entailment
 from keepwell.services import Services
 from keepwell.settings import Settings
-from keepwell.store import banks, gaps, jobs, vector_space
+from keepwell.store import banks, jobs, upkeep, vectors
 from keepwell.store.records import Bank
 
 KINDS = ("embed", "index")
@@ -34,7 +34,7 @@ async def change_over(settings: Settings, progress: Progress, *, again: bool = F
         services = assemble(settings, database, embedder, entailment, None, bell)
         async with database.read() as db:
             every = await banks.every(db)
-            total = sum([await gaps.vectors_missing(db, bank.id) for bank in every])
+            total = sum([await upkeep.vectors_missing(db, bank.id) for bank in every])
         done = 0
         for bank in every:
             async for size in embedding.embed_observations(database, embedder, bank.id):
@@ -54,7 +54,7 @@ async def _queue_memories(services: Services, every: Sequence[Bank]) -> None:
         for bank in every:
             await jobs.retry(db, bank.id, kinds=KINDS)
             await embedding.queue_missing(db, bank, services.embedder.dimensions)
-        await vector_space.record(db, embedding.space_of(services.embedder))
+        await vectors.record(db, embedding.space_of(services.embedder))
 
 
 async def _wait(services: Services, every: Sequence[Bank], tell_left: Callable[[int], None]) -> None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from keepwell.store import banks, entities, gaps, marks, memories
+from keepwell.store import banks, entities, marks, memories, upkeep
 from keepwell.store.banks import Writer
 from keepwell.store.database import Database, Session
 from keepwell.store.records import Bank, Entity
@@ -20,11 +20,11 @@ Link = tuple[Entity, int, str]  # an entity, a memory, and the key by which that
 async def relink(database: Database, bank: Bank) -> int:
     """Counts the links made."""
     async with database.read() as db:
-        aliases = await gaps.new_aliases(db, bank.id, await marks.get(db, bank.id, MARK) or 0)
+        aliases = await upkeep.new_aliases(db, bank.id, await marks.get(db, bank.id, MARK) or 0)
     made, after = 0, 0
     while aliases:
         async with database.read() as db:
-            texts = await gaps.texts_after(db, bank.id, after, PAGE)
+            texts = await upkeep.texts_after(db, bank.id, after, PAGE)
         if not texts:
             break
         made += await _link(database, bank.id, await asyncio.to_thread(_written_in, texts, aliases))

@@ -21,11 +21,10 @@ from keepwell.secrets.masking import CLEAN_MARK, Masker
 from keepwell.secrets.patterns import CONTACTS, CREDENTIALS, PERSONAL
 from keepwell.secrets.scanner import MARKER
 from keepwell.services import Services
-from keepwell.store import banks, documents, erasures, marks, rows, selection
+from keepwell.store import banks, documents, erasures, marks, memories, rows
 from keepwell.store.banks import Writer
-from keepwell.store.database import Session, row_of
+from keepwell.store.database import DatabaseDown, Session, row_of
 from keepwell.store.ids import public_id
-from keepwell.store.outages import DatabaseDown
 from keepwell.store.records import Bank, Memory, Support
 from keepwell.store.rows import Row
 from keepwell.text.plurals import count
@@ -217,9 +216,9 @@ def _listed(value: Any) -> list[Any]:
 
 async def _whole_documents(db: Session, bank: int) -> AsyncIterator[list[Memory]]:
     after = 0
-    while page := await selection.between(db, bank, after, LAST_ID, PAGE):
+    while page := await memories.between(db, bank, after, LAST_ID, PAGE):
         if document := page[-1].document:
-            page += await selection.between(
+            page += await memories.between(
                 db, bank, page[-1].id, documents.span(document).stop, REST_OF_DOCUMENT
             )
         after = page[-1].id

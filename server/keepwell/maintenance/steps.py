@@ -16,8 +16,8 @@ from keepwell.maintenance.relink import relink
 from keepwell.operations import indexing
 from keepwell.operations.retries import RETRY_WINDOW
 from keepwell.services import Services
-from keepwell.store import banks, gaps, jobs, marks, memories, upkeep, vector_space, vectors
-from keepwell.store.outages import DatabaseDown
+from keepwell.store import banks, jobs, marks, memories, upkeep, vectors
+from keepwell.store.database import DatabaseDown
 from keepwell.store.records import Bank
 from keepwell.store.upkeep import Report
 
@@ -70,7 +70,7 @@ async def _retry(services: Services, bank: Bank) -> int:
 
 async def _embed(services: Services, bank: Bank) -> int:
     async with services.database.read() as db:
-        if bank.indexed and not (await vector_space.indexes(db)).get(bank.id):
+        if bank.indexed and not (await vectors.indexes(db)).get(bank.id):
             await vectors.drop_index(db, bank.id)
             await jobs.add(db, bank.id, "index", [[]])
         queued = await embedding.queue_missing(db, bank, services.embedder.dimensions)
@@ -81,7 +81,7 @@ async def _embed(services: Services, bank: Bank) -> int:
 async def _consolidate(services: Services, bank: Bank) -> int:
     """Queue the memories that make a claim and yet support no belief."""
     async with services.database.read() as db:
-        ids = await gaps.unjudged(db, bank.id, await marks.get(db, bank.id, JUDGED_MARK) or 0)
+        ids = await upkeep.unjudged(db, bank.id, await marks.get(db, bank.id, JUDGED_MARK) or 0)
     missed = 0
     for page in _pages(ids):
         async with services.database.read() as db:
@@ -108,19 +108,19 @@ async def _relink(services: Services, bank: Bank) -> int:
 
 async def _sweep(services: Services, bank: Bank) -> int:
     async with services.database.read() as db:
-        if not await gaps.orphans(db, bank.id):
+        if not await upkeep.orphans(db, bank.id):
             return 0
     async with banks.writing(services.database, bank.id) as writer:
-        found = await gaps.orphans(writer.db, bank.id)
-        await gaps.drop_entities(writer.db, bank.id, found.entities)
+        found = await upkeep.orphans(writer.db, bank.id)
+        await upkeep.drop_entities(writer.db, bank.id, found.entities)
         await settle(services, writer, found.observations, Cause(writer.now))
-        writer.memory_count, writer.term_count = await gaps.totals(writer.db, bank.id)
+        writer.memory_count, writer.term_count = await upkeep.totals(writer.db, bank.id)
     return len(found)
 
 
 async def _refresh(services: Services, bank: Bank) -> int:
     async with services.database.read() as db:
-        if unchecked := await gaps.unchecked_models(db, bank.id, MODELS_RECHECKED):
+        if unchecked := await upkeep.unchecked_models(db, bank.id, MODELS_RECHECKED):
             await jobs.add(db, bank.id, "refresh", [[]])
     return unchecked
 

@@ -11,8 +11,7 @@ from keepwell.maintenance.embedding import OtherSpace
 from keepwell.maintenance.job_kinds import DUTIES, Duty
 from keepwell.services import Services
 from keepwell.store import jobs
-from keepwell.store.database import Session
-from keepwell.store.outages import DatabaseDown
+from keepwell.store.database import DatabaseDown, Session
 from keepwell.store.records import Job
 
 logger = logging.getLogger(__name__)

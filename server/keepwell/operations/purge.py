@@ -10,10 +10,10 @@ from keepwell.arguments import Arguments, Label, Tags, Timestamp
 from keepwell.operations.erasure import erasing
 from keepwell.operations.erasure_plan import Target
 from keepwell.services import Services
-from keepwell.store import memories, selection
+from keepwell.store import memories
 from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
-from keepwell.store.selection import Selection
+from keepwell.store.memories import Selection
 from keepwell.vocabulary import Origin
 
 EXAMPLES = 10
@@ -72,7 +72,7 @@ async def purge(services: Services, name: str, request: PurgeRequest) -> Purged:
     services.caller.require("admin", name)
     async with erasing(services, name, "purge", dry_run=request.dry_run) as eraser:
         db, bank = eraser.db, eraser.bank
-        chosen = await memories.get(db, bank.id, await selection.chosen(db, bank.id, request.selection()))
+        chosen = await memories.get(db, bank.id, await memories.chosen(db, bank.id, request.selection()))
         erased = await eraser.erase(Target(chosen))
     spread = chosen[:: max(1, len(chosen) // EXAMPLES)][:EXAMPLES] if request.dry_run else []
     return Purged(

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from keepwell.exceptions import Unavailable
 from keepwell.files import atomic_write
-from keepwell.postgres import account
+from keepwell.postgres import programs
 
 ROLE = "keepwell"
 DATABASE = "postgres"
@@ -60,7 +60,7 @@ class SocketAddress:
                 f"The database's socket folder {self.folder} is no longer private to this user. "
                 "Restart Keepwell, which will choose another."
             )
-        account.hand_over(self.folder)
+        programs.hand_over(self.folder)
         for stale in self.folder.glob(f".s.PGSQL.{self.port}*"):
             stale.unlink(missing_ok=True)
 
@@ -134,7 +134,7 @@ def _is_private(folder: Path) -> bool:
         status = folder.lstat()
     except FileNotFoundError:
         return False
-    return stat.S_ISDIR(status.st_mode) and account.is_ours(status.st_uid) and not status.st_mode & 0o077
+    return stat.S_ISDIR(status.st_mode) and programs.is_ours(status.st_uid) and not status.st_mode & 0o077
 
 
 def _loopback_address(home: Path) -> LoopbackAddress:

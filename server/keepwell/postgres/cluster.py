@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keepwell.exceptions import Unavailable
 from keepwell.files import durable_rename
-from keepwell.postgres import account, programs
+from keepwell.postgres import programs
 from keepwell.postgres.address import ROLE, Address
 from keepwell.postgres.log import Log
 from keepwell.postgres.server import Server
@@ -71,9 +71,9 @@ class Cluster:
         durable_rename(self._successor, self.path)
 
     def _initialise(self, draft: Path, address: Address) -> None:
-        account.hand_over(draft)
+        programs.hand_over(draft)
         with self._log.open() as output:
-            initdb = account.spawn("initdb", draft, [*INITDB_OPTIONS, *address.initdb_options], output)
+            initdb = programs.spawn("initdb", draft, [*INITDB_OPTIONS, *address.initdb_options], output)
         try:
             failed = initdb.wait()
         finally:

@@ -1,19 +1,19 @@
 """One PostgreSQL for each data folder, shared by the Keepwell processes that use it."""
 
 import atexit
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from keepwell.exceptions import Conflict, NotFound, Unavailable
-from keepwell.postgres import account, dump, probe, programs
+from keepwell.postgres import dump, programs
 from keepwell.postgres.address import Address, address_of
 from keepwell.postgres.cluster import Cluster
 from keepwell.postgres.log import Log
-from keepwell.postgres.server import Server
-from keepwell.postgres.users import Users
+from keepwell.postgres.server import Server, check_pgvector, is_locked
 
 
 class EmbeddedPostgres:
@@ -89,7 +89,7 @@ class EmbeddedPostgres:
     def _replace(self, source: Path, address: Address) -> None:
         with self._cluster.draft(address) as draft:
             draft.bring_up()
-            probe.check_pgvector(draft.address, self._probe_receipt, self._log)
+            check_pgvector(draft.address, self._probe_receipt, self._log)
             dump.load(draft.address, source, self._log)
         self._cluster.promote(address)
 
@@ -108,7 +108,7 @@ class EmbeddedPostgres:
         with ExitStack() as on_failure:
             on_failure.callback(self._leave)
             server.bring_up()
-            probe.check_pgvector(server.address, self._probe_receipt, self._log)
+            check_pgvector(server.address, self._probe_receipt, self._log)
             on_failure.pop_all()
         return server
 
@@ -126,7 +126,7 @@ class EmbeddedPostgres:
         with self._explained():
             self._home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._home.mkdir(mode=0o700, exist_ok=True)
-            if not account.is_ours(owner := self._home.stat().st_uid):
+            if not programs.is_ours(owner := self._home.stat().st_uid):
                 raise Unavailable(
                     f"{self._home} belongs to another user (id {owner}). "
                     "Run Keepwell as that user, or choose another data folder."
@@ -143,3 +143,36 @@ class EmbeddedPostgres:
                 f"The embedded database in {self._home} cannot be used: {error}. "
                 f"Check free space and permissions, choose another data folder, or {programs.USE_EXTERNAL}."
             ) from error
+
+
+class Users:
+    """One user's view of all of them. Joining, leaving and counting need the control lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._own_file = folder / f"{uuid.uuid4().hex}.lock"
+        self._own_lock: BaseFileLock | None = None
+
+    @property
+    def joined(self) -> bool:
+        return self._own_lock is not None
+
+    def join(self) -> None:
+        if self._own_lock is None:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            lock = FileLock(self._own_file, thread_local=False)
+            lock.acquire()
+            self._own_lock = lock
+
+    def leave(self) -> None:
+        if self._own_lock is not None:
+            self._own_lock.release()
+            self._own_lock = None
+            self._own_file.unlink(missing_ok=True)
+
+    def count_others(self) -> int:
+        others = [path for path in self._folder.glob("*.lock") if path != self._own_file]
+        abandoned = [path for path in others if not is_locked(path)]
+        for path in abandoned:
+            path.unlink(missing_ok=True)
+        return len(others) - len(abandoned)

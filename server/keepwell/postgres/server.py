@@ -1,6 +1,8 @@
 """The processes that serve one cluster, whoever started them. Callers hold the control lock."""
 
+import hashlib
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -11,13 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from filelock import lock_descriptor
+from filelock import FileLock, Timeout, lock_descriptor
 
-from keepwell.postgres import account, programs
+from keepwell.postgres import programs
 from keepwell.postgres.address import Address
 from keepwell.postgres.log import Log
-from keepwell.postgres.settings import SETTINGS
-from keepwell.postgres.users import is_locked
 
 # Replaying a full write-ahead log (1 GB) on a slow disk takes minutes.
 START_SECONDS = 300.0
@@ -91,17 +91,17 @@ class Server:
         return True
 
     def _launch(self) -> subprocess.Popen[bytes]:
-        account.hand_over(self._cluster)
+        programs.hand_over(self._cluster)
         self._cluster.chmod(0o700)
         settings = SETTINGS | self.address.server_settings | {"cluster_name": self._name()}
         options = [f"--{name}={value}" for name, value in settings.items()]
         with self._log.open() as output:
             if sys.platform == "win32":
                 # pg_ctl sheds an administrator's rights, with which PostgreSQL refuses to run.
-                return account.spawn("pg_ctl", self._cluster, ["-o", " ".join(options), "start"], output)
+                return programs.spawn("pg_ctl", self._cluster, ["-o", " ".join(options), "start"], output)
             with self._life_lock.open("ab") as lock:
                 lock_descriptor(lock.fileno())
-                return account.spawn("postgres", self._cluster, options, output, [lock.fileno()])
+                return programs.spawn("postgres", self._cluster, options, output, [lock.fileno()])
 
     def _collect_child(self) -> None:
         """It is still alive here only if the cluster was deleted or moved from under it."""
@@ -130,7 +130,7 @@ class Server:
                 return False
             if sys.platform == "win32":
                 return self._cluster.samefile(process.cwd())
-            return account.is_ours(process.uids().real) and self._name() in " ".join(process.cmdline())
+            return programs.is_ours(process.uids().real) and self._name() in " ".join(process.cmdline())
         except (psutil.Error, OSError):
             return False
 
@@ -168,3 +168,96 @@ def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
             return False
         time.sleep(POLL_SECONDS)
     return True
+
+
+DURABILITY = {
+    "fsync": "on",
+    "synchronous_commit": "on",
+    "full_page_writes": "on",
+    "wal_level": "minimal",
+    "max_wal_senders": "0",
+    # `ensure_running` restarts it instead: PostgreSQL 18.4 hangs if told to stop during its own restart.
+    "restart_after_crash": "off",
+}
+
+# Sized for 100,000 halfvec(384) rows on a laptop: about 80 MB of vectors and an HNSW graph twice that.
+RESOURCES = {
+    "max_connections": "60",
+    "shared_buffers": "256MB",
+    "work_mem": "16MB",
+    "maintenance_work_mem": "512MB",
+    "autovacuum_work_mem": "64MB",
+    "random_page_cost": "1.1",
+    "jit": "off",
+    "timezone": "UTC",
+}
+
+# Errors, details and statements can quote text that a user later erases. For the server's log,
+# the level `log` ranks above `error` and below `fatal`.
+LOGGING = {
+    "log_min_messages": "log",
+    "log_min_error_statement": "panic",
+    "log_error_verbosity": "terse",
+    "log_statement": "none",
+    "log_parameter_max_length": "0",
+    "log_checkpoints": "off",
+    "log_autovacuum_min_duration": "-1",
+    "log_timezone": "UTC",
+}
+
+PER_PLATFORM = {
+    # A container's /dev/shm holds 64 MB, and systemd empties it when a user logs out.
+    "linux": {"dynamic_shared_memory_type": "mmap"},
+    # A plain fsync on macOS leaves the data in the drive's cache.
+    "darwin": {"wal_sync_method": "fsync_writethrough"},
+}
+
+SETTINGS = DURABILITY | RESOURCES | LOGGING | PER_PLATFORM.get(sys.platform, {})
+
+
+# A short vector never reaches the vectorised loops. The rollback leaves no extension behind.
+PROBE = """
+BEGIN;
+CREATE EXTENSION IF NOT EXISTS vector;
+SELECT a::halfvec <=> b::halfvec, a::halfvec <#> b::halfvec, a::halfvec <-> b::halfvec,
+       a::vector <=> b::vector
+FROM array_fill(0.5::real, ARRAY[384]) AS a, array_fill(0.25::real, ARRAY[384]) AS b;
+ROLLBACK;
+"""
+PSQL_LOST_CONNECTION = 2
+CPU_INFO = Path("/proc/cpuinfo")
+
+
+def check_pgvector(address: Address, receipt: Path, log: Log) -> None:
+    fingerprint = _fingerprint()
+    if receipt.exists() and receipt.read_bytes() == fingerprint:
+        return
+    probe = programs.run("psql", "--no-psqlrc", "--command", PROBE, variables=address.client_variables)
+    if probe.returncode == PSQL_LOST_CONNECTION:
+        log.wait_for_crash()
+        raise log.failure(
+            "The embedded PostgreSQL crashed on its first vector query. On x86-64 its pgvector needs a "
+            f"processor with AVX2, which virtual machines and emulators may hide. To run here, "
+            f"{programs.USE_EXTERNAL}."
+        )
+    if probe.returncode:
+        raise log.failure(
+            f"pgvector does not work in the embedded PostgreSQL: {probe.stderr.strip()}\n"
+            f"Reinstall Keepwell, or {programs.USE_EXTERNAL}."
+        )
+    receipt.write_bytes(fingerprint)
+
+
+def _fingerprint() -> bytes:
+    lines = CPU_INFO.read_text().splitlines() if CPU_INFO.exists() else []
+    features = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    built = programs.installation().stat().st_mtime_ns
+    return hashlib.sha256(f"{platform.node()} {platform.machine()} {features} {built}".encode()).digest()
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with FileLock(path, blocking=False):
+            return False
+    except Timeout:
+        return True

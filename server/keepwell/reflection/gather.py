@@ -14,7 +14,7 @@ from keepwell.search.find import Search, find
 from keepwell.search.results import Found, Result
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
-from keepwell.store import mental_models, survey, vectors
+from keepwell.store import candidates, mental_models, vectors
 from keepwell.store.ids import public_id
 from keepwell.store.mental_models import MentalModel
 from keepwell.store.records import Bank
@@ -167,7 +167,7 @@ class _BankGatherer:
     async def _evidence_of(self, model: MentalModel, wanted: int) -> list[list[Point]]:
         """A mental model's evidence, as it stands now."""
         reader = self._reader
-        found = (await survey.passing(reader.db, reader.bank.id, model.memories or [], reader.only))[
+        found = (await candidates.passing(reader.db, reader.bank.id, model.memories or [], reader.only))[
             : max(wanted, 0)
         ]
         resting = await reader.resting_on(found)

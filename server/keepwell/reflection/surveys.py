@@ -10,7 +10,7 @@ from keepwell.reflection.facets import Facet, Group
 from keepwell.reflection.points import Point, PointReader
 from keepwell.reflection.question import USER, Question
 from keepwell.reflection.salience import GUIDE_WORTH, choose, cosine, worth
-from keepwell.store import entities, survey, vectors
+from keepwell.store import candidates, entities, vectors
 from keepwell.store.records import Entity, Memory, Observation, Trait
 from keepwell.text.entities import candidate_keys
 from keepwell.text.terms import terms
@@ -62,8 +62,8 @@ async def profile(
     """The beliefs that best describe a subject, or the bank; and whether the subject is a speaker."""
     db, bank = reader.db, reader.bank.id
     ids = await memories_of(reader, subject.entities, OF_AN_ENTITY)
-    found = await survey.beliefs_on(
-        db, bank, ids or await survey.latest(db, bank, reader.only, OF_AN_ENTITY), reader.only
+    found = await candidates.beliefs_on(
+        db, bank, ids or await candidates.latest(db, bank, reader.only, OF_AN_ENTITY), reader.only
     )
     names = question.terms.union(*(terms(entity.name) for entity in subject.entities))
     speaks = any(names.intersection(terms(each.speaker or "")) for each in found)
@@ -104,7 +104,9 @@ async def second_hop(
         if 1 < entity.mention_count <= HUB and entity not in subject.entities
         for memory in await entities.memories_of(db, bank, entity.id, HUB)
     }
-    reached = await survey.passing(db, bank, sorted(via.keys() - {p.memory.id for p in found}), reader.only)
+    reached = await candidates.passing(
+        db, bank, sorted(via.keys() - {p.memory.id for p in found}), reader.only
+    )
     known = await vectors.get(db, bank, [memory.id for memory in reached])
     resting = await reader.resting_on(reached)
     # A turn that founds no belief is small talk to anyone who did not ask for it.
@@ -147,16 +149,18 @@ class FacetSurvey:
 
     async def _pool(self, facet: Facet, naming: list[int]) -> list[Memory]:
         db, bank, only = self._reader.db, self._reader.bank, self._reader.only
-        ids = [*naming, *await survey.latest(db, bank.id, only, LATEST)]
+        ids = [*naming, *await candidates.latest(db, bank.id, only, LATEST)]
         if bank.memory_count > LATEST:
             for text in self._embedded.keys() & {self._question.subject, *facet.probes}:
                 ids += await vectors.nearest(db, bank, self._embedded[text], NEAR_A_PROBE, only)
             for group in facet.groups:
                 if group.kinds:
-                    ids += await survey.latest(db, bank.id, replace(only, kinds=group.kinds), NEAR_A_PROBE)
+                    ids += await candidates.latest(
+                        db, bank.id, replace(only, kinds=group.kinds), NEAR_A_PROBE
+                    )
                 if group.statuses:
-                    ids += await survey.behind(db, bank.id, group.statuses, NEAR_A_PROBE)
-        found = await survey.passing(db, bank.id, sorted(set(ids), reverse=True), only)
+                    ids += await candidates.behind(db, bank.id, group.statuses, NEAR_A_PROBE)
+        found = await candidates.passing(db, bank.id, sorted(set(ids), reverse=True), only)
         return [memory for memory in found if _in_period(memory, self._question)]
 
     def _is_about_subject(self, memory: Memory) -> bool:

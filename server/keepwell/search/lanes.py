@@ -16,7 +16,7 @@ from keepwell.store import candidates, entities, memories, postings, vectors
 from keepwell.store.candidates import Step
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
-from keepwell.store.records import Bank, Entity, document_of
+from keepwell.store.records import Bank, Entity, document_of, neighbour
 from keepwell.text.terms import terms
 from keepwell.vocabulary import Budget, Lane, Vector
 
@@ -155,5 +155,5 @@ async def _in_period(
 
 
 def _neighbours(ids: Ids) -> Ids:
-    around: Ids = (ids[:, None] + np.array([-2, -1, 1, 2])).ravel()
+    around: Ids = np.column_stack([neighbour(ids, steps) for steps in (-2, -1, 1, 2)]).ravel()
     return np.extract(document_of(around) == document_of(np.repeat(ids, 4)), around)

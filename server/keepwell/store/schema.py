@@ -9,8 +9,7 @@ import asyncpg
 from sqlalchemy import URL, Connection, NullPool
 
 from keepwell.exceptions import Unavailable
-from keepwell.store.database import Session, create_engine
-from keepwell.store.outages import DRIVER_ERRORS, cause_of
+from keepwell.store.database import DRIVER_ERRORS, Session, cause_of, create_engine
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x6B65_6570

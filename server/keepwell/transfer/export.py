@@ -10,7 +10,7 @@ from keepwell.caller import Caller
 from keepwell.digests.review import DAILY_MARK
 from keepwell.exceptions import NotFound
 from keepwell.operations.forgotten import INHERITED_KEYS, erasure_keys
-from keepwell.store import banks, documents, rows, transfer
+from keepwell.store import banks, documents, rows
 from keepwell.store.database import Database, Session
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Trait, document_of
@@ -69,8 +69,8 @@ async def _evidence(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
     async for row in _each(db, "documents", bank):
         yield fmt.DocumentRecord.of(row)
     unjudged, again = (
-        await transfer.waiting_for(db, bank, "judge"),
-        await transfer.waiting_for(db, bank, "rejudge"),
+        await rows.waiting_for(db, bank, "judge"),
+        await rows.waiting_for(db, bank, "rejudge"),
     )
     async for page in rows.pages(db, "memories", bank, by="serial"):
         extracted = await rows.grouped(db, "extractions", bank, "memory", [row["id"] for row in page])
@@ -119,7 +119,7 @@ async def _guidance(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
 async def _bookmarks(db: Session, bank: int) -> AsyncIterator[fmt.Record]:
     async for row in _each(db, "marks", bank):
         if row["name"] == DAILY_MARK:  # a serial, and an import numbers memories without gaps
-            yield fmt.BookmarkRecord.of(row, value=await transfer.stored_before(db, bank, row["value"]))
+            yield fmt.BookmarkRecord.of(row, value=await rows.stored_before(db, bank, row["value"]))
         elif row["name"] != INHERITED_KEYS and not row["name"].startswith("maintenance:"):  # this store's own
             yield fmt.BookmarkRecord.of(row)
 

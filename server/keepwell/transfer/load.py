@@ -18,7 +18,7 @@ from keepwell.operations.masked_records import Mask
 from keepwell.policy import policy_of
 from keepwell.secrets.masking import Masker, scanner_for
 from keepwell.services import Services
-from keepwell.store import banks, erasures, marks, rows, transfer
+from keepwell.store import banks, erasures, marks, rows
 from keepwell.store.banks import Writer
 from keepwell.store.rows import Row
 from keepwell.text.bank_names import check_bank_name
@@ -78,7 +78,7 @@ async def _begin(services: Services, writer: Writer, file: ExportSummary, report
     exact = writer.next_number == 1
     if exact:
         bank = replace(bank, tag=given.tag, created_at=given.created_at, policy=given.policy | bank.policy)
-        bank = await transfer.adopt(writer.db, replace(bank, secret=next(iter(keys), bank.secret)))
+        bank = await rows.adopt(writer.db, replace(bank, secret=next(iter(keys), bank.secret)))
         writer.next_number = file.highest_number + 1
         if bank.tag != given.tag:
             report.notes.append(f"Ids have '{bank.tag}' in place of '{given.tag}', which another bank uses.")

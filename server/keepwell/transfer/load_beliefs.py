@@ -11,7 +11,7 @@ from keepwell.beliefs.changes import Cause, settle
 from keepwell.beliefs.claims import Claim, Source, as_judged
 from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.recording import Recorder
-from keepwell.store import doubts, memories, observations, rows, transfer
+from keepwell.store import doubts, memories, observations, rows
 from keepwell.store.database import row_of
 from keepwell.store.records import Change, Doubt, Observation, Rivalry, Support
 from keepwell.text.erasing import Finder
@@ -91,7 +91,7 @@ class BeliefLoader:
 
     async def finish(self) -> None:
         if self._moves:
-            await transfer.repoint(self._db, self._bank, self._moves, self._writer.now)
+            await rows.repoint(self._db, self._bank, self._moves, self._writer.now)
         waiting = sorted(self._unsettled if self._state.exact else self._changed)
         for start in range(0, len(waiting), SETTLED_AT_ONCE):
             batch = waiting[start : start + SETTLED_AT_ONCE]

@@ -11,7 +11,7 @@ from keepwell.operations import indexing
 from keepwell.operations.edits import Cut, cut, texts_of
 from keepwell.operations.forgotten import Arriving, forgotten_in, places_of
 from keepwell.operations.intake import next_version
-from keepwell.store import documents, memories, rows, transfer
+from keepwell.store import documents, memories, rows
 from keepwell.store.digests import ADDED_BY
 from keepwell.store.ids import parse_id, public_id
 from keepwell.store.records import Document, Memory, Trait, document_of, memory_id, position_of
@@ -74,7 +74,7 @@ class MemoryLoader:
         # Copies keep both times, to the microsecond.
         candidates = defaultdict(list)
         wanted = [*given, *masked, *(each.after for each in cuts.values())]
-        for own in await transfer.lookalikes(db, bank.id, wanted, self._first_serial):
+        for own in await rows.lookalikes(db, bank.id, wanted, self._first_serial):
             for key in (own.text, own.id):
                 candidates[own.said_at, own.stored_at, key].append(own)
         new = {}

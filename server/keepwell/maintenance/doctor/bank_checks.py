@@ -9,7 +9,7 @@ from keepwell.maintenance.doctor.findings import State
 from keepwell.maintenance.scan import records_with_secrets
 from keepwell.policy import policy_of
 from keepwell.settings import Settings
-from keepwell.store import banks, gaps, inference, jobs, upkeep, vector_space
+from keepwell.store import banks, inference, jobs, upkeep, vectors
 from keepwell.store.database import Session
 from keepwell.store.records import Bank
 from keepwell.text.plurals import count
@@ -40,13 +40,13 @@ class Subject:
 
 
 async def _embedding_coverage(it: Subject) -> Problem | None:
-    memories = len(await gaps.unembedded(it.db, it.bank.id))
-    beliefs = await gaps.unembedded_observations(it.db, it.bank.id)
+    memories = len(await upkeep.unembedded(it.db, it.bank.id))
+    beliefs = await upkeep.unembedded_observations(it.db, it.bank.id)
     fix = f"Run {it.command('maintain')}."
     if memories or beliefs:
         missing = f"{count(memories, 'memory')} and {count(beliefs, 'observation')}"
         return Problem("failure", f"{missing} have no vector, and cannot be found by meaning.", fix)
-    if it.bank.indexed and not (await vector_space.indexes(it.db)).get(it.bank.id):
+    if it.bank.indexed and not (await vectors.indexes(it.db)).get(it.bank.id):
         return Problem("warning", "The vector index is missing or unusable, so recall is slow.", fix)
     return None
 
@@ -122,14 +122,14 @@ async def _mental_models(it: Subject) -> Problem | None:
 
 
 async def _conflicts(it: Subject) -> Problem | None:
-    if contested := await gaps.contested(it.db, it.bank.id):
+    if contested := await upkeep.contested(it.db, it.bank.id):
         fix = f"See them with {it.command('brief')}, and confirm or retract one side with `keepwell revise`."
         return Problem("warning", f"{count(contested, 'belief')} in open conflict.", fix)
     return None
 
 
 async def _orphans(it: Subject) -> Problem | None:
-    if found := await gaps.orphans(it.db, it.bank.id):
+    if found := await upkeep.orphans(it.db, it.bank.id):
         parts = (
             found.entities and f"{count(len(found.entities), 'entity')} that no memory mentions",
             found.observations and f"{count(len(found.observations), 'belief')} with no evidence",

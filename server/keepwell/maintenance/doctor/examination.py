@@ -16,8 +16,7 @@ from keepwell.models.embedder import Embedder
 from keepwell.services import Services
 from keepwell.settings import Settings
 from keepwell.store import banks, inference, marks, schema, upkeep
-from keepwell.store.database import Database
-from keepwell.store.outages import DatabaseDown
+from keepwell.store.database import Database, DatabaseDown
 from keepwell.store.records import Bank
 
 logger = logging.getLogger(__name__)

@@ -14,7 +14,7 @@ from keepwell.maintenance.embedding import refuse_other_space, space_of
 from keepwell.models.embedder import Embedder
 from keepwell.models.reranker import Reranker
 from keepwell.settings import Settings
-from keepwell.store import banks, memories, schema, upkeep, vector_space, vectors
+from keepwell.store import banks, memories, schema, upkeep, vectors
 from keepwell.store.database import Database
 from keepwell.store.records import Bank
 from keepwell.text.plurals import count
@@ -102,7 +102,7 @@ async def check_vector_match(database: Database, embedder: Embedder, among: Sequ
         return refused("vector_match", error)
     for bank in sorted(among, key=lambda bank: -bank.memory_count)[:SAMPLED_BANKS]:
         async with database.read() as db:
-            stored = await vectors.get(db, bank.id, await vector_space.sample(db, bank.id, 2))
+            stored = await vectors.get(db, bank.id, await vectors.sample(db, bank.id, 2))
             found = await memories.get(db, bank.id, list(stored))
         fresh = await embedder.embed([memory.with_heading for memory in found])
         pairs = zip((stored[memory.id] for memory in found), fresh, strict=True)
