@@ -43,7 +43,8 @@ def _timestamp(value: Any) -> Any:
 
 
 def _query(text: str) -> str:
-    if (size := len(text.encode())) > MAX_QUERY_BYTES:
+    size = len(text.encode())
+    if size > MAX_QUERY_BYTES:
         raise ValueError(
             f"it is {size} bytes, and the limit is {MAX_QUERY_BYTES} (32 KB). Send the part that matters"
         )
@@ -76,7 +77,8 @@ def _cleaned(value: Any, depth: int) -> Any:
 
 def _metadata(metadata: dict[str, Any]) -> dict[str, Any]:
     metadata = dict(_cleaned(metadata, 1))
-    if (size := len(json.dumps(metadata, ensure_ascii=False).encode())) > MAX_METADATA_BYTES:
+    size = len(json.dumps(metadata, ensure_ascii=False).encode())
+    if size > MAX_METADATA_BYTES:
         raise ValueError(
             f"it is {size} bytes, and the limit is {MAX_METADATA_BYTES} (16 KB). Put long text in content"
         )
@@ -121,7 +123,8 @@ class Arguments(BaseModel):
             ):
                 continue
             if name in cls.harmless:
-                if (values := cls.harmless[name]) is not None and value not in values:
+                values = cls.harmless[name]
+                if values is not None and value not in values:
                     raise ValueError(f"Keepwell does not support `{name}`. Leave it out")
             elif name not in containers:
                 missing = [

@@ -124,7 +124,11 @@ class Comparer:
         self, own: int, source: Source, passage: Passage, said: list[Statement], nominees: Nominees
     ) -> list[Finding]:
         by_text = {canonical(each.text): each for each in nominees.candidates[::-1] if each.bank == own}
-        twins = {each: by_text[text] for each in said if (text := canonical(each.claim.text)) in by_text}
+        twins = {
+            each: by_text[canonical(each.claim.text)]
+            for each in said
+            if canonical(each.claim.text) in by_text
+        }
         findings = [_finding(passage, statement, "same", twin) for statement, twin in twins.items()]
         replaced = set(source.replaced)
         news = [each for each in said if each not in twins or twins[each].memory not in replaced]
@@ -155,7 +159,8 @@ class Comparer:
             if is_own and ruling.retires(other.text, other.kind):
                 findings.append(_finding(passage, statement, "ends", other, ruling.outdates))
             elif other.holds and ruling.outdates >= thresholds.SUSPECTED:
-                findings.append(_finding(passage, statement, "doubts", other, ruling.outdates))
+                chance = ruling.chance(other.text, other.kind)
+                findings.append(_finding(passage, statement, "doubts", other, chance))
         # Of two that were said at once, the other is asked about only if this one would end it.
         is_tied = said_at == other.said_at and document_of(other.memory) != source.memory.document
         if is_own and (not is_later or (is_tied and findings)):
@@ -231,9 +236,9 @@ class Comparer:
             wanted = set(terms(other.text))
             sentence = max(sentences, key=lambda each: len(wanted.intersection(terms(each.text))))
             ruling = await self._rule(memory.text[sentence.start : sentence.stop], other.text)
-            if ruling.same >= thresholds.SURE:
+            if ruling.same >= thresholds.SAME:
                 findings.append(Finding(None, sentence.start, sentence.stop, "same", other))
-            elif ruling.outdates >= thresholds.SURE:
+            elif ruling.outdates > 0.5:
                 findings.append(
                     Finding(None, sentence.start, sentence.stop, "doubts", other, thresholds.SUSPECTED)
                 )

@@ -1,11 +1,11 @@
-"""Applying the rules of standing to stored beliefs, and writing down each change."""
+"""Bringing the status of stored beliefs up to date, and writing down each change."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from keepwell.beliefs.claims import as_judged
-from keepwell.beliefs.status import Standing
+from keepwell.beliefs.status import Derived
 from keepwell.beliefs.view import REACH, neighbourhood
 from keepwell.services import Services
 from keepwell.store import observations
@@ -17,26 +17,28 @@ JUDGED_AGAIN = "judged again"
 
 @dataclass(frozen=True)
 class Cause:
-    """Why beliefs are being settled."""
+    """Why beliefs' statuses are being updated."""
 
     said_at: datetime
     memory: int | None = None
     reason: str | None = None  # the caller's own
 
 
-async def settle(services: Services, writer: Writer, ids: Collection[int], cause: Cause) -> list[Observation]:
+async def update_statuses(
+    services: Services, writer: Writer, ids: Collection[int], cause: Cause
+) -> list[Observation]:
     """Recompute these beliefs and those that they bear on. Returns the ones whose status or rivals changed."""
     if not ids:
         return []
     near = await neighbourhood(writer.db, writer.bank.id, ids, 2 * REACH)
     updated, changes, moved = [], [], []
-    for number, standing in near.standings().items():
-        before, after = near.observations[number], standing.observation
+    for number, derived in near.statuses().items():
+        before, after = near.observations[number], derived.observation
         if near.distances[number] > REACH or after == before:
             continue
         entries = [
-            record(writer, standing, event, reason, cause)
-            for event, reason in _events(before, standing, cause)
+            history_entry(writer, derived, event, reason, cause)
+            for event, reason in _events(before, derived, cause)
         ]
         updated.append(replace(after, changed_at=writer.now) if entries else after)
         changes += entries
@@ -54,8 +56,8 @@ async def reindex(services: Services, writer: Writer, belief: Observation) -> No
     await observations.set_embedding(writer.db, writer.bank.id, belief.id, vector)
 
 
-def record(writer: Writer, standing: Standing, event: str, reason: str, cause: Cause) -> Change:
-    belief = standing.observation
+def history_entry(writer: Writer, derived: Derived, event: str, reason: str, cause: Cause) -> Change:
+    belief = derived.observation
     return Change(
         observation=belief.id,
         number=writer.number(),
@@ -64,8 +66,8 @@ def record(writer: Writer, standing: Standing, event: str, reason: str, cause: C
         proof_count=belief.proof_count,
         reason=reason,
         remark=cause.reason,
-        text=belief.text if standing.worded_by else None,
-        worded_by=standing.worded_by,
+        text=belief.text if derived.worded_by else None,
+        worded_by=derived.worded_by,
         memory=cause.memory,
         other=belief.superseded_by or next(iter(belief.contested_by), None),
         said_at=belief.held_until if event == "superseded" and belief.held_until else cause.said_at,
@@ -73,8 +75,8 @@ def record(writer: Writer, standing: Standing, event: str, reason: str, cause: C
     )
 
 
-def _events(before: Observation, standing: Standing, cause: Cause) -> Iterator[tuple[str, str]]:
-    after = standing.observation
+def _events(before: Observation, derived: Derived, cause: Cause) -> Iterator[tuple[str, str]]:
+    after = derived.observation
     if after.text != before.text:
         if cause.reason == JUDGED_AGAIN:
             yield "reworded", "it is now an exact quote"
@@ -92,4 +94,4 @@ def _events(before: Observation, standing: Standing, cause: Cause) -> Iterator[t
         before.contested_by,
     ):
         revived = "resolved" if before.status == "contested" else "restored"
-        yield revived if after.status == "active" else after.status, standing.reason
+        yield revived if after.status == "active" else after.status, derived.reason

@@ -45,9 +45,12 @@ class Ruling:
         return self.ends + self.partly
 
     def retires(self, text: str, kind: Kind) -> bool:
+        return self.chance(text, kind) >= SURE
+
+    def chance(self, text: str, kind: Kind) -> float:
         """A rule, a decision or a note of several sentences stands for as long as a part of it does."""
         stands_in_part = kind in ("constraint", "decision") or len(sentence_spans(text)) > 2
-        return (self.ends if stands_in_part else self.outdates) >= SURE
+        return self.ends if stands_in_part else self.outdates
 
 
 class Judge:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 
 from keepwell.beliefs.assessment import Comparer, Embed, Reading, read_claims
-from keepwell.beliefs.changes import JUDGED_AGAIN, Cause, settle
+from keepwell.beliefs.changes import JUDGED_AGAIN, Cause, update_statuses
 from keepwell.beliefs.claims import Source
 from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.recording import Outcome, Recorder
@@ -68,12 +68,12 @@ async def _judge_group(services: Services, number: int, ids: Sequence[int], agai
             memory = reading.source.memory
             if again:
                 cause = Cause(memory.said_at, memory.id, JUDGED_AGAIN)
-                standing_for, unsettled = await carry_over(writer, reading)
+                standing_for, affected = await carry_over(writer, reading)
                 await recorder.record(reading, own, standing_for, cause)
-                await settle(services, writer, unsettled, cause)
+                await update_statuses(services, writer, affected, cause)
             else:
                 await recorder.record(reading, own)
-        await settle_replaced(services, writer, [memory for memory in found if memory.retired_at])
+        await update_replaced(services, writer, [memory for memory in found if memory.retired_at])
 
 
 async def judge_now(
@@ -94,12 +94,12 @@ async def record_now(services: Services, writer: Writer, readings: Sequence[Read
     return await Recorder(services, writer).record_all(readings, findings)
 
 
-async def settle_replaced(services: Services, writer: Writer, retired: Sequence[Memory]) -> list[Observation]:
+async def update_replaced(services: Services, writer: Writer, retired: Sequence[Memory]) -> list[Observation]:
     if not retired:
         return []
     resting = await observations.resting_on(writer.db, writer.bank.id, [memory.id for memory in retired])
     beliefs = {belief.id for found in resting.values() for belief, _ in found}
-    return await settle(services, writer, beliefs, Cause(retired[0].retired_at or writer.now))
+    return await update_statuses(services, writer, beliefs, Cause(retired[0].retired_at or writer.now))
 
 
 async def sources_of(db: Session, bank: int, found: Sequence[Memory]) -> list[Source]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from keepwell.beliefs.candidates import Statement
-from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.beliefs.claims import as_judged, whole_claim
 from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.judging import judge_now, sources_of
@@ -108,7 +108,7 @@ async def replace_records(
         for memory in new:
             await observations.take_evidence(writer.db, writer.bank.id, memory.id)
         winners = [await _found_whole(services, writer, new[0])]
-        await settle(services, writer, restated, cause)
+        await update_statuses(services, writer, restated, cause)
         restated = set()
     losers = set()
     for beliefs in named:
@@ -116,7 +116,7 @@ async def replace_records(
         for loser, winner in await matching(services, list(current.values()), winners) if current else []:
             await overrule(writer, [loser], winner.id, cause.said_at)
             losers.add(loser.id)
-    moved = await settle(services, writer, losers, cause)
+    moved = await update_statuses(services, writer, losers, cause)
     return Outcome(tuple(belief.id for belief in winners), tuple(moved))
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from keepwell.beliefs.assessment import Finding, Reading
 from keepwell.beliefs.candidates import Candidate, Statement
-from keepwell.beliefs.changes import Cause, record, settle
+from keepwell.beliefs.changes import Cause, history_entry, update_statuses
 from keepwell.beliefs.claims import Source, as_judged
 from keepwell.beliefs.judge import Verdict
-from keepwell.beliefs.status import ENDS, Standing
+from keepwell.beliefs.status import ENDS, Derived
 from keepwell.services import Services
 from keepwell.store import doubts, jobs, memories, observations
 from keepwell.store.banks import Writer
@@ -72,14 +72,14 @@ class Recorder:
         source, memory = reading.source, reading.source.memory
         cause = cause or Cause(memory.said_at, memory.id)
         findings = [each for each in findings if self._is_stored(each, reading)]
-        unsettled = set()
+        affected = set()
         for statement in reading.statements:
             number = (standing_for or {}).get(statement) or await self._join(source, statement, findings)
             may_change = number is not None or statement.claim.ends_at is not None
             number = number or await found_belief(self._writer, source, statement)
             self._places[statement] = _Place(number, memory.id)
             if may_change:
-                unsettled.add(number)
+                affected.add(number)
         await self._echo(
             source, [each for each in findings if each.relation == "same" and not each.statement]
         )
@@ -87,19 +87,19 @@ class Recorder:
 
         supported = tuple(self._places[statement].belief for statement in reading.statements)
         rivalries, raised = await self._link(findings, supported, memory.id)
-        unsettled |= {rivalry.later for rivalry in rivalries}
-        moved = await settle(self._services, self._writer, unsettled, cause)
+        affected |= {rivalry.later for rivalry in rivalries}
+        moved = await update_statuses(self._services, self._writer, affected, cause)
         return Outcome(supported, tuple(moved), tuple(raised))
 
     async def link(self, statement: Statement, belief: int, memory: int, findings: Sequence[Finding]) -> None:
-        """Store only the rivalries and doubts of a belief that came ready made. The caller settles it."""
+        """Store only the rivalries and doubts of a belief that came ready made. The caller updates its status."""
         self._places[statement] = _Place(belief, memory)
         await self._link(findings, [belief], memory)
 
     async def _link(
         self, findings: Sequence[Finding], supported: Sequence[int], memory: int
     ) -> tuple[list[Rivalry], list[Doubt]]:
-        findings = await self._standing(findings, supported, memory)
+        findings = await self._still_open(findings, supported, memory)
         rivalries = self._rivalries(findings)
         raised = [self._doubt(each, memory) for each in findings if each.relation in ("doubts", "is_doubted")]
         await observations.save_rivalries(self._db, self._bank, rivalries)
@@ -164,7 +164,7 @@ class Recorder:
         if kind != memory.kind and not memory.traits & Trait.KIND_GIVEN:
             await memories.set_kind(self._db, self._bank, memory.id, kind)
 
-    async def _standing(
+    async def _still_open(
         self, findings: Sequence[Finding], supported: Sequence[int], memory: int
     ) -> list[Finding]:
         """Leaves out what the memory itself says again, and the pairs that a caller has separated."""
@@ -241,8 +241,8 @@ async def found_belief(writer: Writer, source: Source, statement: Statement) -> 
         ends_at=claim.ends_at,
     )
     reason = "inferred from other evidence" if inferred else "first stated"
-    founding = record(
-        writer, Standing(belief, reason, memory.id), "founded", reason, Cause(memory.said_at, memory.id)
+    founding = history_entry(
+        writer, Derived(belief, reason, memory.id), "founded", reason, Cause(memory.said_at, memory.id)
     )
     support = Support(belief.id, memory.id, claim.start, claim.stop, claim.text, 0, claim.hedged, False, None)
     await observations.add(writer.db, writer.bank.id, belief, statement.vector)

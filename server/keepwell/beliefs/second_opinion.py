@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.beliefs.judge import Verdict
 from keepwell.beliefs.overruling import keep_apart
 from keepwell.beliefs.status import LLM_JUDGED
@@ -71,12 +71,12 @@ async def _apply(
         await observations.save_rivalries(db, bank, rivalries)
     elif not overruled:
         await keep_apart(writer, earlier, later)
-    moved = await settle(services, writer, [earlier.id, later.id], cause)
+    moved = await update_statuses(services, writer, [earlier.id, later.id], cause)
     now = {belief.id: belief for belief in (earlier, later, *moved)}
     touched_by_caller = later.pinned or later.affirmed_at or later.retracted_at
     if verdict in MORE_DETAIL and now[earlier.id].holds and now[later.id].holds and not touched_by_caller:
         await _merge(writer, earlier, later, MORE_DETAIL[verdict])
-        await settle(services, writer, [earlier.id], cause)
+        await update_statuses(services, writer, [earlier.id], cause)
 
 
 async def _merge(writer: Writer, kept: Observation, twin: Observation, more_detail: int) -> None:

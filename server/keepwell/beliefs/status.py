@@ -1,6 +1,6 @@
 """The rules by which beliefs change.
 
-A belief's standing is a function of its evidence, its rivals' evidence and when each was said. Nothing
+A belief's status is a function of its evidence, its rivals' evidence and when each was said. Nothing
 depends on the order of arrival, so the same rules answer for a past time, for a caller's tags, and after
 an erasure.
 """
@@ -31,7 +31,7 @@ REASONS = {
 
 
 @dataclass(frozen=True)
-class Standing:
+class Derived:
     observation: Observation  # with the status, wording, proofs and period that its evidence gives it
     reason: str
     worded_by: int | None = None  # the memory whose wording it has
@@ -76,7 +76,7 @@ class _Belief:
 
 
 @dataclass(frozen=True, order=True)
-class _Blow:
+class _Challenge:
     """What one rival does to a belief."""
 
     at: datetime
@@ -86,34 +86,38 @@ class _Blow:
     reason: str
 
 
-def standings(
+def statuses(
     observations: Mapping[int, Observation],
     evidence: Mapping[int, Sequence[Evidence]],
     rivalries: Sequence[Rivalry],
     as_of: datetime | None = None,
-) -> dict[int, Standing]:
-    """Every belief's standing now, or at `as_of`. Beliefs of which nothing had been said are left out."""
-    beliefs = {
-        number: _belief(observation, said, as_of)
-        for number, observation in observations.items()
-        if (said := [item for item in evidence[number] if not item.echo and _by(item.said_at, as_of)])
-    }
+) -> dict[int, Derived]:
+    """Every belief's status now, or at `as_of`. Beliefs of which nothing had been said are left out."""
+    beliefs = {}
+    for number, observation in observations.items():
+        said = [item for item in evidence[number] if not item.echo and _by(item.said_at, as_of)]
+        if said:
+            beliefs[number] = _belief(observation, said, as_of)
     live = {number for number, belief in beliefs.items() if not belief.is_retracted}
     # What a belief had ended holds again once that belief has passed its end date.
     acting = {number for number in live if not beliefs[number].is_expired}
     pairs = {(r.earlier, r.later): r for r in rivalries if r.earlier in live and r.later in acting}
-    blows: defaultdict[int, list[_Blow]] = defaultdict(list)
+    challenges: defaultdict[int, list[_Challenge]] = defaultdict(list)
+    endings: dict[int, _Challenge] = {}
     for (earlier, later), rivalry in pairs.items():
-        if blow := _blow(beliefs[earlier], beliefs[later], rivalry, pairs.get((later, earlier)), as_of):
-            blows[earlier].append(blow)
-    endings = {
-        number: min(ends) for number, found in blows.items() if (ends := [b for b in found if b.ends_it])
-    }
+        challenge = _challenge(beliefs[earlier], beliefs[later], rivalry, pairs.get((later, earlier)), as_of)
+        if challenge:
+            challenges[earlier].append(challenge)
+        if challenge and challenge.ends_it:
+            endings[earlier] = min(challenge, endings.get(earlier, challenge))
     _break_circles(endings)
-    for number, found in blows.items():
-        for blow in found:
-            if number in acting and number not in endings and blow.rival not in endings:
-                beliefs[number].contested[blow.rival] = beliefs[blow.rival].contested[number] = blow.reason
+    for number, found in challenges.items():
+        for challenge in found:
+            if number in acting and number not in endings and challenge.rival not in endings:
+                beliefs[number].contested[challenge.rival] = beliefs[challenge.rival].contested[number] = (
+                    challenge.reason
+                )
+    # What only a document's earlier version said is superseded, not merely retracted, if something ends it.
     for rivalry in rivalries:
         replaced = beliefs.get(rivalry.earlier)
         if (
@@ -123,11 +127,11 @@ def standings(
             and rivalry.verdict == Verdict.CHANGES
         ):
             successor = beliefs[rivalry.later].evidence[0]
-            endings[rivalry.earlier] = _Blow(
+            endings[rivalry.earlier] = _Challenge(
                 successor.said_at, successor.memory, rivalry.later, True, rivalry.reason
             )
     return {
-        number: _standing(belief, endings.get(number), _held_from(number, beliefs, pairs))
+        number: _derived(belief, endings.get(number), _held_from(number, beliefs, pairs))
         for number, belief in beliefs.items()
     }
 
@@ -171,28 +175,33 @@ def _overruled(belief: _Belief, rivalry: Rivalry | None, as_of: datetime | None)
     return at if at and not belief.outlives(at) else None
 
 
-def _blow(
+def _challenge(
     belief: _Belief, rival: _Belief, rivalry: Rivalry, reverse: Rivalry | None, as_of: datetime | None
-) -> _Blow | None:
-    if at := _overruled(belief, rivalry, as_of):
-        return _Blow(at, rival.best[-1].memory, rivalry.later, True, OVERRULED)
+) -> _Challenge | None:
+    at = _overruled(belief, rivalry, as_of)
+    if at:
+        return _Challenge(at, rival.best[-1].memory, rivalry.later, True, OVERRULED)
     if rivalry.verdict is None or _overruled(rival, reverse, as_of):
         return None
     # Of two statements made at once, one that tells of a change is the later.
     breaks_ties = rivalry.verdict == Verdict.CHANGES and not (reverse and reverse.verdict == Verdict.CHANGES)
-    blows = []
+    challenges = []
     for item in rival.evidence:
         order = _order(item, belief)
         if order < 0:
             continue
-        doubt = _doubt(item, belief, tied=order == 0 and not breaks_ties)
-        ends_it = doubt is None and rivalry.verdict != Verdict.DISPUTES
-        blows.append(
-            _Blow(
-                item.said_at, item.memory, rivalry.later, ends_it, REASONS[doubt] if doubt else rivalry.reason
+        hindrance = _why_only_contested(item, belief, tied=order == 0 and not breaks_ties)
+        ends_it = hindrance is None and rivalry.verdict != Verdict.DISPUTES
+        challenges.append(
+            _Challenge(
+                item.said_at,
+                item.memory,
+                rivalry.later,
+                ends_it,
+                REASONS[hindrance] if hindrance else rivalry.reason,
             )
         )
-    return min(blows, key=lambda blow: (not blow.ends_it, blow), default=None)
+    return min(challenges, key=lambda challenge: (not challenge.ends_it, challenge), default=None)
 
 
 def _order(item: Evidence, belief: _Belief) -> int:
@@ -205,7 +214,7 @@ def _order(item: Evidence, belief: _Belief) -> int:
     return 1 if (item.memory, item.start) > (last.memory, last.start) else -1
 
 
-def _doubt(item: Evidence, belief: _Belief, tied: bool) -> str | None:
+def _why_only_contested(item: Evidence, belief: _Belief, tied: bool) -> str | None:
     if item.hedged and not belief.best[-1].hedged:  # one guess does replace another
         return "hedged"
     if belief.is_firm and not is_users_word(item.origin, item.role, item.is_turn):
@@ -213,7 +222,7 @@ def _doubt(item: Evidence, belief: _Belief, tied: bool) -> str | None:
     return "tie" if tied else None
 
 
-def _break_circles(endings: dict[int, _Blow]) -> None:
+def _break_circles(endings: dict[int, _Challenge]) -> None:
     """Overrulings can chase each other round. The belief that the oldest of them ended is spared."""
     for start in list(endings):
         path = [start]
@@ -237,21 +246,21 @@ def _held_from(
         for (earlier, later), rivalry in pairs.items()
         if earlier == number and rivalry.verdict != Verdict.DISPUTES
         for item in beliefs[later].best
-        if item.said_at < last and not _doubt(item, belief, tied=False)
+        if item.said_at < last and not _why_only_contested(item, belief, tied=False)
     ]
     return min(
         item.said_at for item in belief.evidence if not interruptions or item.said_at > max(interruptions)
     )
 
 
-def _standing(belief: _Belief, ending: _Blow | None, held_from: datetime) -> Standing:
+def _derived(belief: _Belief, ending: _Challenge | None, held_from: datetime) -> Derived:
     observation = replace(belief.observation, superseded_by=None, contested_by=[], held_from=held_from)
     if not belief.evidence and ending:
         observation = replace(observation, status="superseded", superseded_by=ending.rival, proof_count=0)
-        return Standing(observation, ending.reason)
+        return Derived(observation, ending.reason)
     if not belief.evidence:
         reason = REASONS["no claim" if belief.is_withdrawn else "unsupported"]
-        return Standing(replace(observation, status="retracted", proof_count=0), reason)
+        return Derived(replace(observation, status="retracted", proof_count=0), reason)
     wording = max(belief.evidence, key=lambda item: (not item.hedged, item.detail))
     proofs = {source_of(item) for item in belief.evidence if item.origin != "inferred"}
     observation = replace(
@@ -263,17 +272,17 @@ def _standing(belief: _Belief, ending: _Blow | None, held_from: datetime) -> Sta
     )
     if belief.is_retracted:
         observation = replace(observation, status="retracted", held_until=belief.retracted_at)
-        return Standing(observation, REASONS["withdrawn"], wording.memory)
+        return Derived(observation, REASONS["withdrawn"], wording.memory)
     if ending:
         observation = replace(
             observation, status="superseded", superseded_by=ending.rival, held_until=ending.at
         )
-        return Standing(observation, ending.reason, wording.memory)
+        return Derived(observation, ending.reason, wording.memory)
     if belief.is_expired:
         observation = replace(observation, status="superseded", held_until=observation.ends_at)
-        return Standing(observation, REASONS["expired"], wording.memory)
+        return Derived(observation, REASONS["expired"], wording.memory)
     rivals = sorted(belief.contested)
     observation = replace(
         observation, status="contested" if rivals else "active", contested_by=rivals, held_until=None
     )
-    return Standing(observation, belief.contested[rivals[0]] if rivals else REASONS["holds"], wording.memory)
+    return Derived(observation, belief.contested[rivals[0]] if rivals else REASONS["holds"], wording.memory)

@@ -4,14 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from keepwell.beliefs.status import Standing, standings
+from keepwell.beliefs.status import Derived, statuses
 from keepwell.store import memories, observations
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING, Filter
 from keepwell.store.records import Bank, Evidence, Memory, Observation, Rivalry
 from keepwell.vocabulary import Vector
 
-# A belief's standing depends on its rivals' evidence and on whether they stand, so on beliefs this far away.
+# A belief's status depends on its rivals' evidence and on whether they stand, so on beliefs this far away.
 REACH = 2
 MAX_CHAIN = 50  # successors followed in search of the one that holds
 
@@ -23,8 +23,8 @@ class Neighbourhood:
     evidence: dict[int, list[Evidence]]
     rivalries: list[Rivalry]
 
-    def standings(self, as_of: datetime | None = None) -> dict[int, Standing]:
-        return standings(self.observations, self.evidence, self.rivalries, as_of)
+    def statuses(self, as_of: datetime | None = None) -> dict[int, Derived]:
+        return statuses(self.observations, self.evidence, self.rivalries, as_of)
 
 
 async def neighbourhood(
@@ -160,7 +160,7 @@ class View:
         beliefs = near.observations
         if self._recomputes:
             beliefs = {
-                number: standing.observation for number, standing in near.standings(self._only.as_of).items()
+                number: derived.observation for number, derived in near.statuses(self._only.as_of).items()
             }
         self._beliefs |= {number: belief for number, belief in beliefs.items() if near.distances[number] <= 1}
         self._evidence |= near.evidence

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.beliefs.judging import judge_stored
 from keepwell.digests.novelty import is_source, not_erased
 from keepwell.digests.statements import Excerpt, Selection
@@ -115,5 +115,5 @@ async def _mark_echoes(services: Services, writer: Writer, statements: Sequence[
         return
     beliefs = set(await digests.mark_echoes(writer.db, writer.bank.id, statements))
     if beliefs:
-        await settle(services, writer, beliefs, Cause(writer.now, statements[0]))
+        await update_statuses(services, writer, beliefs, Cause(writer.now, statements[0]))
         await digests.drop_proof_history(writer.db, writer.bank.id, beliefs, statements)

@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 from datetime import timedelta
 
-from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.exceptions import Conflict, NotFound, Unavailable
 from keepwell.maintenance.doctor.examination import examine_bank
 from keepwell.maintenance.steps import maintain
@@ -43,7 +43,7 @@ async def end_expired(services: Services) -> None:
     for bank, beliefs in expired.items():
         with suppress(NotFound):
             async with banks.writing(services.database, bank) as writer:
-                await settle(services, writer, beliefs, Cause(writer.now))
+                await update_statuses(services, writer, beliefs, Cause(writer.now))
 
 
 async def maintain_due(services: Services, interval: timedelta) -> None:

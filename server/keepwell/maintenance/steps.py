@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
-from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.judging import sources_of
 from keepwell.digests import review
@@ -14,7 +14,7 @@ from keepwell.maintenance.doctor.examination import examine_bank
 from keepwell.maintenance.doctor.store_checks import MAX_MISSED_READS, MISSED_READS_MATTER
 from keepwell.maintenance.relink import relink
 from keepwell.operations import indexing
-from keepwell.operations.retries import RETRY_WINDOW
+from keepwell.operations.preparation import RETRY_WINDOW
 from keepwell.services import Services
 from keepwell.store import banks, jobs, marks, memories, upkeep, vectors
 from keepwell.store.database import DatabaseDown
@@ -113,7 +113,7 @@ async def _sweep(services: Services, bank: Bank) -> int:
     async with banks.writing(services.database, bank.id) as writer:
         found = await upkeep.orphans(writer.db, bank.id)
         await upkeep.drop_entities(writer.db, bank.id, found.entities)
-        await settle(services, writer, found.observations, Cause(writer.now))
+        await update_statuses(services, writer, found.observations, Cause(writer.now))
         writer.memory_count, writer.term_count = await upkeep.totals(writer.db, bank.id)
     return len(found)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from keepwell.beliefs.changes import Cause, record, settle
+from keepwell.beliefs.changes import Cause, history_entry, update_statuses
 from keepwell.beliefs.overruling import beliefs_behind, keep_apart, matching, overrule
 from keepwell.beliefs.view import View, neighbourhood
 from keepwell.exceptions import InvalidInput
@@ -31,7 +31,7 @@ async def supersede(
         await overrule(writer, [loser], winner.id, winner.last_said_at)
         await observations.drop_overruling(writer.db, writer.bank.id, winner.id, loser.id)
     cause = Cause(writer.now, reason=reason)
-    return pairs[0][0].id, await settle(services, writer, [loser.id for loser, _ in pairs], cause)
+    return pairs[0][0].id, await update_statuses(services, writer, [loser.id for loser, _ in pairs], cause)
 
 
 async def separate(
@@ -50,10 +50,11 @@ async def separate(
     for pair in pairs:
         await keep_apart(writer, *pair)
     cause, involved = Cause(writer.now, reason=reason), {belief.id for pair in pairs for belief in pair}
-    moved = await settle(services, writer, involved, cause)
-    standings = (await neighbourhood(db, bank.id, involved)).standings()
+    moved = await update_statuses(services, writer, involved, cause)
+    statuses = (await neighbourhood(db, bank.id, involved)).statuses()
     entries = [
-        record(writer, standings[n], "separated", "by the caller", cause) for n in involved & standings.keys()
+        history_entry(writer, statuses[n], "separated", "by the caller", cause)
+        for n in involved & statuses.keys()
     ]
     await observations.add_history(db, bank.id, entries)
     return pairs[0][0].id, moved

@@ -38,7 +38,8 @@ class _Resolver:
             self._mention(self._resolve(mention), memory, mention.name)
         named = {word for mention in mentions for word in (mention.key, *mention.key.split())}
         for key in keys:
-            if key not in named and len(owners := self._owners.get(key, [])) == 1:
+            owners = self._owners.get(key, [])
+            if key not in named and len(owners) == 1:
                 self._mention(owners[0], memory, key)
 
     async def save(self) -> None:
@@ -47,7 +48,8 @@ class _Resolver:
         await entities.save(self._writer.db, self._writer.bank.id, touched, self._aliases, mentions)
 
     def _resolve(self, mention: Mention) -> int | None:
-        if owners := self._owners.get(mention.key):
+        owners = self._owners.get(mention.key)
+        if owners:
             return owners[0] if len(owners) == 1 else None  # "Alice", when there are two
         short = short_key(mention.key) if mention.kind == "name" else None
         sharers = self._owners.get(short or "", [])
@@ -103,7 +105,8 @@ async def unlink_entities(writer: Writer, memories: Sequence[Memory]) -> None:
         )
         remaining.append(replace(entity, name=name))
         keys = {name_key(name) for name in names}
-        keys |= {short for key in keys if entity.kind == "name" and (short := short_key(key))}
+        if entity.kind == "name":
+            keys |= set(filter(None, map(short_key, keys)))
         aliases += [(key, entity.id) for key in keys]
     await entities.save(writer.db, writer.bank.id, remaining, aliases, [])
 

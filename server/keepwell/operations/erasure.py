@@ -9,7 +9,7 @@ from pydantic import Field
 
 from keepwell.answers import Answer, Cited
 from keepwell.arguments import Arguments
-from keepwell.beliefs.changes import Cause, reindex, settle
+from keepwell.beliefs.changes import Cause, reindex, update_statuses
 from keepwell.lookup import require
 from keepwell.operations import indexing
 from keepwell.operations.entities import unlink_entities
@@ -118,7 +118,9 @@ async def _carry_out(services: Services, writer: Writer, plan: Plan) -> list[Obs
     await _requote(writer, plan)
     await observations.erase(db, bank, plan.gone_beliefs)
     staying = plan.changed_beliefs - plan.gone_beliefs
-    moved = await settle(services, writer, (staying | plan.rivals) - plan.gone_beliefs, Cause(writer.now))
+    moved = await update_statuses(
+        services, writer, (staying | plan.rivals) - plan.gone_beliefs, Cause(writer.now)
+    )
     for belief in (await observations.get(db, bank, staying)).values():
         await reindex(services, writer, belief)
     return sorted((belief for belief in moved if belief.status == "active"), key=lambda belief: belief.id)

@@ -284,10 +284,10 @@ class _Planner:
         near = await neighbourhood(self._db, self._bank.id, staying, 2 * REACH)
         evidence = {number: left.get(number, found) for number, found in near.evidence.items()}
         return [
-            standing.observation
-            for number, standing in sorted(replace(near, evidence=evidence).standings().items())
+            derived.observation
+            for number, derived in sorted(replace(near, evidence=evidence).statuses().items())
             if near.distances[number] <= REACH
-            and standing.observation.status == "active"
+            and derived.observation.status == "active"
             and near.observations[number].status != "active"
         ]
 

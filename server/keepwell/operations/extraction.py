@@ -43,7 +43,8 @@ async def _extract(services: Services, number: int, unread: list[Memory]) -> Non
     first = unread[0]
     before = list(range(first.id - EARLIER_TURNS, first.id)) if first.version else []
     async with services.database.read() as db:
-        if (bank := await banks.get(db, number)) is None:
+        bank = await banks.get(db, number)
+        if bank is None:
             return
         llm = BankLlm(services, bank, await directives.applying(db, bank, first.tags))
         earlier = [

@@ -69,10 +69,9 @@ async def facts_in(
     given = " ".join(
         f"{speaker_name(m)} {m.heading or ''} {m.context or ''} {m.text}" for m in (*earlier, *found)
     )
-    checked = [fact for raw in offered if (fact := _checked(raw, found, given))]
-    return list({(fact.source.id, fact.claim.text): fact for fact in checked}.values()), len(offered) - len(
-        checked
-    )
+    checked = list(filter(None, (_checked(raw, found, given) for raw in offered)))
+    distinct = {(fact.source.id, fact.claim.text): fact for fact in checked}
+    return list(distinct.values()), len(offered) - len(checked)
 
 
 def speaker_name(memory: Memory) -> str:

@@ -48,9 +48,8 @@ def analyse(memory: Memory, said_at: datetime) -> Indexed:
         | Trait.VERY_SPECIFIC * (specifics >= 3)
     )
     start, end = (period.start, period.end) if period else (None, None)
-    return replace(memory, length=len(found), traits=int(traits), about_start=start, about_end=end), Counter(
-        found
-    )
+    analysed = replace(memory, length=len(found), traits=int(traits), about_start=start, about_end=end)
+    return analysed, Counter(found)
 
 
 async def store(writer: Writer, indexed: Sequence[Indexed]) -> None:

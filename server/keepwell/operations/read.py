@@ -69,12 +69,14 @@ async def read(services: Services, name: str, request: ReadRequest) -> Page:
 
 async def locate(db: Session, bank: Bank, text: str) -> tuple[RecordType, int]:
     """What an id or a name refers to."""
-    if (reference := parse_id(text)) and reference.tag == bank.tag:
+    reference = parse_id(text)
+    if reference and reference.tag == bank.tag:
         return reference.type, reference.number
     named: list[tuple[RecordType, int]] = [
         ("doc", each.id) for each in await documents.named(db, bank.id, [text])
     ]
-    if model := await mental_models.named(db, bank.id, text):
+    model = await mental_models.named(db, bank.id, text)
+    if model:
         named.append(("mm", model.id))
     if len(named) > 1:
         ids = " and ".join(public_id(bank, *record) for record in named)
@@ -231,7 +233,8 @@ def _page(record: Record, cursor: str | None, max_tokens: int) -> Record:
             del page[name]
             page["raise_max_tokens_for"] = [*page.get("raise_max_tokens_for", []), name]
     room = max_tokens - estimate_tokens(compact_json(page)) - CURSOR_TOKENS
-    if shown := _fitting(text, room):
+    shown = _fitting(text, room)
+    if shown:
         page = {"id": page["id"], "text": shown} | page
         room -= estimate_tokens(compact_json(shown))
     taken = 0
@@ -254,7 +257,8 @@ def _fitting(text: str, room: int) -> str:
     tokens = room
     while tokens > 0:
         shown = truncate(text, tokens)
-        if (over := estimate_tokens(compact_json(shown)) - room) <= 0:
+        over = estimate_tokens(compact_json(shown)) - room
+        if over <= 0:
             return shown
         tokens -= min(over, tokens // 2 + 1)
     return ""

@@ -13,7 +13,7 @@ from keepwell.exceptions import InvalidInput
 from keepwell.llm.schemas import check_schema
 from keepwell.llm.tasks import NO_LLM, BankLlm
 from keepwell.models.language_model import LlmFailed
-from keepwell.operations.conclusions import save_conclusion
+from keepwell.operations.inferred import save_conclusion
 from keepwell.reflection import directives
 from keepwell.reflection.gather import Findings, Inquiry, gather
 from keepwell.reflection.outline import Draft, outline

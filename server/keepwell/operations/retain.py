@@ -9,7 +9,7 @@ from pydantic import Field
 
 from keepwell.answers import HIDDEN, Answer, Cited, sentences
 from keepwell.arguments import Label
-from keepwell.beliefs.judging import settle_replaced
+from keepwell.beliefs.judging import update_replaced
 from keepwell.beliefs.overruling import replace_records
 from keepwell.beliefs.recording import Outcome, Recorder
 from keepwell.exceptions import InvalidInput, Overloaded
@@ -18,8 +18,16 @@ from keepwell.operations import indexing
 from keepwell.operations.forgotten import allow_again
 from keepwell.operations.intake import Intake, Item, store_drafts, without_forgotten
 from keepwell.operations.links import chosen_bank
-from keepwell.operations.preparation import JUDGE_AT_ONCE, Judged, Prepared, Request, named_documents, prepare
-from keepwell.operations.retries import recalled_ids, stored_before
+from keepwell.operations.preparation import (
+    JUDGE_AT_ONCE,
+    Judged,
+    Prepared,
+    Request,
+    named_documents,
+    prepare,
+    recalled_ids,
+    stored_before,
+)
 from keepwell.reflection import mental_models
 from keepwell.reflection.mental_models import NewModel
 from keepwell.secrets.masking import masked_answer
@@ -107,7 +115,7 @@ async def commit(
     outcome = Outcome()
     if prepared.judged:
         outcome = await _record_beliefs(services, writer, prepared.judged, new, is_current)
-        outcome += Outcome(moved=tuple(await settle_replaced(services, writer, intake.retired)))
+        outcome += Outcome(moved=tuple(await update_replaced(services, writer, intake.retired)))
     await _queue_the_rest(services, writer, prepared, intake)
     for item, own in intake.by_item:
         if item.replaces:

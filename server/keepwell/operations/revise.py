@@ -7,8 +7,8 @@ from pydantic import Field
 
 from keepwell.answers import Answer, Cited, sentences
 from keepwell.arguments import Arguments, Label, QueryText
-from keepwell.beliefs.changes import Cause, record, settle
-from keepwell.beliefs.judging import judge_now, settle_replaced
+from keepwell.beliefs.changes import Cause, history_entry, update_statuses
+from keepwell.beliefs.judging import judge_now, update_replaced
 from keepwell.beliefs.overruling import beliefs_behind, overrule
 from keepwell.beliefs.view import View, neighbourhood
 from keepwell.exceptions import Conflict, InvalidInput
@@ -143,7 +143,7 @@ async def _across_link(writer: Writer, home: str, request: ReviseRequest) -> Rev
 async def _correct(
     services: Services, writer: Writer, beliefs: list[Observation], request: ReviseRequest
 ) -> Revised:
-    """The right statement is retained like any other, with the tags and standing of the wrong one."""
+    """The right statement is retained like any other, with the tags, kind and pin of the wrong one."""
     db, bank, reason = writer.db, writer.bank, request.reason
     source = await View(db, bank, EVERYTHING).latest_memory(beliefs[0])
     item = Item(
@@ -183,8 +183,8 @@ async def _keep_reason(writer: Writer, belief: int, cause: Cause) -> None:
     """Where the judge had ended the belief already, the correction changed nothing that would record it."""
     db, bank = writer.db, writer.bank.id
     if (await observations.history_of(db, bank, belief))[-1].remark != cause.reason:
-        standing = (await neighbourhood(db, bank, [belief])).standings()[belief]
-        change = record(writer, standing, "corrected", "by the caller", cause)
+        derived = (await neighbourhood(db, bank, [belief])).statuses()[belief]
+        change = history_entry(writer, derived, "corrected", "by the caller", cause)
         await observations.add_history(db, bank, [change])
 
 
@@ -209,15 +209,15 @@ async def _apply(
         belief = replace(belief, retracted_at=None, affirmed_at=now)
     await observations.update(db, bank.id, [replace(belief, changed_at=writer.now)])
     if action in NOTED:
-        standing = (await neighbourhood(db, bank.id, [belief.id])).standings()[belief.id]
+        derived = (await neighbourhood(db, bank.id, [belief.id])).statuses()[belief.id]
         await observations.add_history(
-            db, bank.id, [record(writer, standing, NOTED[action], "by the caller", cause)]
+            db, bank.id, [history_entry(writer, derived, NOTED[action], "by the caller", cause)]
         )
     if belief.affirmed_at == now:
         view = View(db, bank, EVERYTHING)
         opponents = await view.get(belief.contested_by) if belief.holds else await view.successors(belief)
         await overrule(writer, opponents, belief.id, now)
-    return await settle(services, writer, [belief.id], cause)
+    return await update_statuses(services, writer, [belief.id], cause)
 
 
 async def _restore_version(services: Services, writer: Writer, number: int, version: int | None) -> Revised:
@@ -250,7 +250,7 @@ async def _restore_version(services: Services, writer: Writer, number: int, vers
     await indexing.queue(writer, "embed", copies)
     if len(copies) <= JUDGE_AT_ONCE:
         await judge_now(services, writer, copies, {})
-        await settle_replaced(services, writer, retired)
+        await update_replaced(services, writer, retired)
     else:
         await indexing.queue(writer, "judge", copies + retired)
     if services.llm:

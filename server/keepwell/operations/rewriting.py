@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from keepwell.beliefs.changes import Cause, reindex, settle
+from keepwell.beliefs.changes import Cause, reindex, update_statuses
 from keepwell.operations import indexing
 from keepwell.operations.entities import link_entities, unlink_entities
 from keepwell.services import Services
@@ -66,7 +66,7 @@ async def rewrite_beliefs(
     left = await observations.evidence_for(db, bank, beliefs)
     unsupported = {number for number, found in left.items() if all(item.echo for item in found)}
     await observations.erase(db, bank, unsupported)
-    await settle(services, writer, (beliefs | rivals) - unsupported, Cause(writer.now))
+    await update_statuses(services, writer, (beliefs | rivals) - unsupported, Cause(writer.now))
     for belief in (await observations.get(db, bank, beliefs)).values():
         await reindex(services, writer, belief)
     await indexing.queue(writer, "rejudge", [memory for memory in edited if memory.retired_at is None])

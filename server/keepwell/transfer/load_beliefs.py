@@ -7,7 +7,7 @@ from datetime import datetime
 
 from keepwell.beliefs.assessment import Comparer, Finding, Reading
 from keepwell.beliefs.candidates import Statement
-from keepwell.beliefs.changes import Cause, settle
+from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.beliefs.claims import Claim, Source, as_judged
 from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.recording import Recorder
@@ -42,7 +42,7 @@ class BeliefLoader:
         self._mapped: set[int] = set()  # no two of the file's beliefs become one
         self._moves: dict[int, int] = {}  # numbers that were given out for beliefs that then joined another
         self._changed: set[int] = set()
-        self._unsettled: set[int] = set()
+        self._to_update: set[int] = set()
 
     async def beliefs(self, records: Sequence[fmt.BeliefRecord]) -> None:
         new = []
@@ -70,7 +70,7 @@ class BeliefLoader:
             earlier, later = self._here.get(record.earlier), self._here.get(record.later)
             changed = self._changed & {earlier, later}
             if earlier is None or later is None:
-                self._unsettled |= changed
+                self._to_update |= changed
             elif changed and earlier != later:
                 memories = self._memories.get(record.earlier, []) + self._memories.get(record.later, [])
                 reason = self._state.mask.text(forgotten.cut(record.reason), "reason", memories)
@@ -92,10 +92,10 @@ class BeliefLoader:
     async def finish(self) -> None:
         if self._moves:
             await rows.repoint(self._db, self._bank, self._moves, self._writer.now)
-        waiting = sorted(self._unsettled if self._state.exact else self._changed)
+        waiting = sorted(self._to_update if self._state.exact else self._changed)
         for start in range(0, len(waiting), SETTLED_AT_ONCE):
             batch = waiting[start : start + SETTLED_AT_ONCE]
-            await settle(self._state.services, self._writer, batch, Cause(self._writer.now))
+            await update_statuses(self._state.services, self._writer, batch, Cause(self._writer.now))
 
     def _incoming(self, record: fmt.BeliefRecord) -> Incoming:
         mask, evidence, wordings = self._state.mask, [], {}
@@ -181,7 +181,7 @@ class BeliefLoader:
         await observations.add(self._db, self._bank, belief, embedding)
         await self._store_evidence(incoming, number, 0, [])
         if len(incoming.evidence) < len(record.evidence):
-            self._unsettled.add(number)
+            self._to_update.add(number)
         state.report.beliefs += 1
 
     async def _join(self, incoming: Incoming, belief: Observation) -> None:
