@@ -12,7 +12,7 @@ from keepwell.models.defaults import RERANK_MODEL, default_cache
 
 GIVE_UP = """
 import asyncio, pathlib, sys
-from keepwell.models.lazy import LazyNetwork
+from keepwell.models.cache import LazyNetwork
 
 async def main():
     waiting = asyncio.create_task(LazyNetwork("rerank", "a/b", pathlib.Path()).get())
