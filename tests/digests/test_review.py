@@ -64,6 +64,13 @@ async def test_a_digest_keeps_what_matters_with_its_kind_role_and_time(bank):
     assert "Postgres" in best["text"] and best["date"].startswith("2025-06-02")
 
 
+async def test_an_assistants_item_can_be_recalled_but_founds_no_belief(bank):
+    await ingest(bank)
+    await bank.settled()
+    assert set(await bank.statuses()) == {f"User: {RULE}", f"User: {DECISION}"}
+    assert f"Assistant: {CAUSE}" in await bank.texts("why did the nightly import fail?")
+
+
 async def test_an_agent_can_read_a_digest(bank):
     await ingest(bank)
     [page] = await pages(bank)
@@ -189,7 +196,7 @@ async def test_a_statement_is_no_second_proof_of_its_turn(bank):
     await daily(bank)
     await bank.settled()
     beliefs = await bank.beliefs()
-    assert any(len(belief["evidence"]) for belief in beliefs)
+    assert {belief["text"] for belief in beliefs} == {f"User: {RULE}", f"User: {DECISION}"}
     for belief in beliefs:
         history = await bank.rest("GET", f"/observations/{belief['id']}/history")
         assert (belief["proof_count"], len(history["items"])) == (1, 1)

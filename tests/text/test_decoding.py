@@ -65,6 +65,6 @@ def test_binary_data_is_refused_by_name():
 
 def test_a_guess_is_reported_and_can_be_overruled():
     data = RUSSIAN.encode("cp1251")
-    assert decode(data, "It").guess == "cp1251"
+    assert "read as cp1251" in decode(data, "It").remark
     assert decode(RUSSIAN.encode("koi8-r"), "It", "koi8-r") == Decoded(RUSSIAN, None)
     assert decode("Hi".encode("utf-16-le"), "It", "utf-16-le").text == "Hi"

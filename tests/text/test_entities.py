@@ -76,6 +76,8 @@ def test_both_lists_are_bounded():
     )
 )
 def test_mentions_are_distinct_and_quote_the_text(text):
+    text = f"We met Noor.\n\n{text}"
     mentions = find_mentions(text)
+    assert "noor" in [mention.key for mention in mentions]
     assert len({mention.key for mention in mentions}) == len(mentions)
     assert all(mention.name in text and mention.key == name_key(mention.name) for mention in mentions)

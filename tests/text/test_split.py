@@ -15,6 +15,7 @@ seeded = settings(derandomize=True, deadline=None)
 
 def checked(content):
     pieces = split(content)
+    assert pieces
     assert "".join(piece.source for piece in pieces) == content
     assert all(piece.text.strip() and size(piece.text) <= MAX_PIECE_SIZE for piece in pieces)
     return pieces

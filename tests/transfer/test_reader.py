@@ -114,9 +114,9 @@ def test_any_text_is_written_on_one_line_and_read_back(text):
         VALUES,
     ),
 )
-def test_any_entry_of_a_listing_is_a_note_or_refused(field, entry):
+def test_any_entry_of_a_listing_is_a_note_or_refused_or_said_to_be_left_out(field, entry):
     data = json.dumps({"results": [{field: "Likes tea"} | entry]}).encode()
     with suppress(InvalidInput):
-        assert all(
-            note.item.content.strip() for note in read_listing(io.BytesIO(data), "list", None).notes({})
-        )
+        source = read_listing(io.BytesIO(data), "list", None)
+        contents = [note.item.content.strip() for note in source.notes({})]
+        assert all(contents) and (contents or source.remarks)

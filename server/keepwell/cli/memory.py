@@ -1,6 +1,5 @@
 """The tools, as commands."""
 
-import sys
 import time
 from typing import Any
 
@@ -11,6 +10,7 @@ from keepwell.cli.options import (
     bank_option,
     connected,
     dry_run_option,
+    encoding_option,
     json_option,
     say,
     say_erased,
@@ -20,7 +20,6 @@ from keepwell.cli.options import (
 )
 from keepwell.client.http import bank_path, call, segment
 from keepwell.settings import Settings
-from keepwell.text.decoding import decode
 
 ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate")
 
@@ -62,13 +61,22 @@ def wait_for_jobs(http: httpx2.Client, bank: str) -> None:
 @click.option("--append", is_flag=True, help="Add to the document instead of replacing it.")
 @click.option("--kind", help="fact, decision, preference, constraint, failure, event or take.")
 @click.option("--replaces", multiple=True, help="Id of what this makes outdated.")
+@encoding_option
 @click.option("--wait", is_flag=True, help="Return only when the background work is done.")
 @bank_option
 @json_option
 @with_settings
-def retain(settings: Settings, content: str, append: bool, wait: bool, as_json: bool, **item: Any) -> None:
+def retain(
+    settings: Settings,
+    content: str,
+    encoding: str | None,
+    append: bool,
+    wait: bool,
+    as_json: bool,
+    **item: Any,
+) -> None:
     """Save CONTENT, or standard input."""
-    item["content"] = decode(sys.stdin.buffer.read(), "Standard input").text if content == "-" else content
+    item["content"] = _standard_input(encoding) if content == "-" else content
     item["update_mode"] = "append" if append else None
     with connected(settings) as http:
         answer = call(http, "POST", bank_path(settings.bank, "/memories"), json={"items": [item]})

@@ -1,5 +1,6 @@
 """What commands share: their settings, their server and their output."""
 
+import codecs
 import functools
 import json
 import re
@@ -105,3 +106,18 @@ def say_erased(answer: dict[str, Any], dry_run: bool, err: bool = False) -> None
         say(f"{'Would restore' if dry_run else 'Restored'}: {belief['text']} [{belief['id']}]", err=err)
     if answer.get("remains_in"):
         say(f"{answer['note']} See {', '.join(answer['remains_in'])}.", err=err)
+
+
+def _known_encoding(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    if not name:
+        return None
+    try:
+        "".encode(name)  # This also refuses codecs that are not for text, such as base64.
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not an encoding. Use a name such as cp1250.") from None
+    return codecs.lookup(name).name
+
+
+encoding_option = click.option(
+    "--encoding", callback=_known_encoding, help="Of text that is not Unicode. Default: guessed."
+)

@@ -1,7 +1,6 @@
 """Commands that move memories out of a bank and into one."""
 
 import asyncio
-import codecs
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +18,7 @@ from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import (
     bank_option,
     connected,
+    encoding_option,
     force_option,
     json_option,
     protect,
@@ -123,13 +123,6 @@ def _download(settings: Settings, form: Format, target: IO[bytes]) -> None:
         raise Unavailable(f"The export from {settings.url} failed: {error}. Check that server.") from error
 
 
-def _code_page(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
-    try:
-        return name and b"".decode(name) + codecs.lookup(name).name
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding. Use a name such as cp1250.") from None
-
-
 @click.command("import")
 @click.argument(
     "paths", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
@@ -137,7 +130,7 @@ def _code_page(context: click.Context, parameter: click.Parameter, name: str | N
 @click.option(
     "--bank", "-b", help="The bank. Default: KEEPWELL_BANK, the one that an export names, or `default`."
 )
-@click.option("--encoding", callback=_code_page, help="Of files that are not Unicode. Default: guessed.")
+@encoding_option
 @click.option("--wait", is_flag=True, help="Return only when the background work is done.")
 @dry_run_option
 @json_option

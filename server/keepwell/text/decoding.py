@@ -8,15 +8,16 @@ import chardet
 from keepwell.exceptions import InvalidInput
 
 UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be".split()
+# The Baltic code page is left out, because short Western text is often taken for it.
 WINDOWS_CODE_PAGES = (
-    "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp1257 cp874 cp932 gb18030 cp949 cp950".split()
+    "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874 cp932 gb18030 cp949 cp950".split()
 )
 
 
 @dataclass(frozen=True)
 class Decoded:
     text: str
-    guess: str | None  # the code page, if one had to be guessed
+    remark: str | None = None  # for the user, if a code page had to be guessed
 
 
 def decode(data: bytes, what: str, encoding: str | None = None) -> Decoded:
@@ -33,4 +34,6 @@ def decode(data: bytes, what: str, encoding: str | None = None) -> Decoded:
         text = data.decode(name, errors="replace" if name == "utf-8" else "strict")
     except UnicodeError:
         raise InvalidInput(f"{what} is not text in {name}. Save it as UTF-8.") from None
-    return Decoded(text, guess=None if encoding or detected in UNICODE else name)
+    if encoding or detected in UNICODE:
+        return Decoded(text)
+    return Decoded(text, f"{what} is not Unicode, and was read as {name}. If that is wrong, give --encoding.")

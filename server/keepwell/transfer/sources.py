@@ -117,10 +117,8 @@ def unreadable(path: Path | str, error: OSError) -> InvalidInput:
 
 def _text_of(data: bytes, what: str, encoding: str | None, remarks: list[str]) -> str:
     decoded = decode(data, what, encoding)
-    if decoded.guess:
-        remarks.append(
-            f"{what} is not Unicode, and was read as {decoded.guess}. If that is wrong, give --encoding."
-        )
+    if decoded.remark:
+        remarks.append(decoded.remark)
     return decoded.text
 
 
