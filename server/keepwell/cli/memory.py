@@ -1,5 +1,6 @@
 """The tools, as commands."""
 
+import sys
 import time
 from typing import Any
 
@@ -20,6 +21,7 @@ from keepwell.cli.options import (
 )
 from keepwell.client.http import bank_path, call, segment
 from keepwell.settings import Settings
+from keepwell.text.decoding import decode
 
 ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate")
 
@@ -88,6 +90,13 @@ def retain(
         f"{'Stored' if answer['status'] == 'stored' else 'Already stored'}: {', '.join(answer['memory_ids'])}"
     )
     return _say_changes(answer)
+
+
+def _standard_input(encoding: str | None) -> str:
+    decoded = decode(sys.stdin.buffer.read(), "Standard input", encoding)
+    if decoded.remark:
+        say(decoded.remark, err=True)
+    return decoded.text
 
 
 @click.command()
