@@ -7,7 +7,10 @@ from numpy.typing import NDArray
 
 MemoryType = Literal["world", "experience"]
 ResultType = Literal["world", "experience", "observation"]
-Kind = Literal["fact", "decision", "preference", "constraint", "failure", "event", "take"]
+BeliefKind = Literal["fact", "decision", "preference", "constraint", "failure", "event", "take", "todo"]
+Kind = Literal[BeliefKind, "handoff"]  # a handoff says where work stands, and founds no belief
+# A to-do is `done` on its caller's word, and `closed` if a later note or a retraction ended it.
+TodoState = Literal["open", "done", "closed"]
 Origin = Literal["retained", "captured", "imported", "inferred"]
 Status = Literal["active", "contested", "superseded", "retracted"]
 Budget = Literal["low", "mid", "high"]

@@ -19,7 +19,7 @@ from keepwell.beliefs.nearness import LEAST_NEARNESS, centre, in_context, nearne
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, document_of
 from keepwell.text.terms import terms
-from keepwell.vocabulary import Vector
+from keepwell.vocabulary import Kind, Vector
 
 MOST_DOUBTS = 3  # from one passage
 MOST_ENDED = 3  # beliefs that no longer hold among a passage's pairs: they return if their successor goes
@@ -156,7 +156,7 @@ class Comparer:
         if is_later:
             ruling = await self._rule(passage.text, other.text)
             same = ruling.same
-            if is_own and ruling.retires(other.text, other.kind):
+            if is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
                 findings.append(_finding(passage, statement, "ends", other, ruling.outdates))
             elif other.holds and ruling.outdates >= thresholds.SUSPECTED:
                 chance = ruling.chance(other.text, other.kind)
@@ -166,14 +166,15 @@ class Comparer:
         if is_own and (not is_later or (is_tied and findings)):
             ruling = await self._rule(other.text, claim.text)
             same = max(same, ruling.same)
-            if ruling.retires(claim.text, claim.kind):
+            if ruling.retires(claim.text, claim.kind) and _may_end(other.kind, claim.kind):
                 findings.append(_finding(passage, statement, "is_ended", other, ruling.outdates))
             elif not is_later and ruling.outdates >= thresholds.SUSPECTED:
                 findings.append(_finding(passage, statement, "is_doubted", other, ruling.outdates))
         may_restate = (
             is_own and same >= thresholds.SAME / 2 and statement.vector @ other.vector >= MAY_RESTATE
         )
-        if may_restate and await self._restates(claim.text, other.text):
+        is_same_sort = (claim.kind == "todo") == (other.kind == "todo")
+        if may_restate and is_same_sort and await self._restates(claim.text, other.text):
             return [_finding(passage, statement, "same", other, same)]
         return findings
 
@@ -222,7 +223,8 @@ class Comparer:
     ) -> list[Finding]:
         """A memory that founds no belief may still echo one, or be shown beside one that it may outdate."""
         source, memory = reading.source, reading.source.memory
-        if memory.role in ("system", "tool") or not await self._judge.is_trained():
+        is_said_anew = memory.role not in ("system", "tool") and memory.kind != "handoff"
+        if not is_said_anew or not await self._judge.is_trained():
             return []
         nominees = await self._nominees(connect, banks, source, [], reading.vector)
         earlier = [
@@ -258,6 +260,11 @@ def _finding(
     passage: Passage, statement: Statement, relation: Relation, other: Candidate, chance: float = 1.0
 ) -> Finding:
     return Finding(statement, passage.claims[0].start, passage.claims[-1].stop, relation, other, chance)
+
+
+def _may_end(later: Kind, earlier: Kind) -> bool:
+    """What is still to be done has changed nothing yet, so a to-do can end only another to-do."""
+    return later != "todo" or earlier == "todo"
 
 
 def _vectors(statements: Sequence[Statement]) -> Vector:

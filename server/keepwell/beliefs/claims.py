@@ -38,8 +38,10 @@ class Source:
 
     @property
     def founds_beliefs(self) -> bool:
-        """An assistant's turn, a program's output and a stranger's commit are evidence and no more."""
+        """An assistant's turn, a program's output, a stranger's commit and a handoff are evidence and no more."""
         memory = self.memory
+        if memory.kind == "handoff":
+            return False
         is_strangers_commit = memory.origin == "captured" and "commit" in memory.metadata
         return memory.role == "user" or (memory.role is None and not is_strangers_commit)
 

@@ -11,7 +11,7 @@ from typing import cast, get_args
 from keepwell.beliefs.claims import Claim, Source, as_judged, sentences_of, whole_claim, words_start
 from keepwell.models.entailment import Chances, Entailment
 from keepwell.text.sentences import sentence_spans
-from keepwell.vocabulary import Kind
+from keepwell.vocabulary import BeliefKind, Kind
 
 SURE = 0.9  # the chance from which a claim is retired
 SUSPECTED = 0.1  # the chance from which a doubt is stored
@@ -93,8 +93,8 @@ def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
         return replace(sentence, readable=False) if _could_last(text, sentence) else None
     if chances["request"] + chances["chatter"] + chances["quoted"] >= NOT_LASTING or chances["quoted"] >= 0.5:
         return None
-    label = max((*get_args(Kind), "state", "todo"), key=chances.__getitem__)
-    kind = cast(Kind, label if label in get_args(Kind) else "fact")
+    label = max((*get_args(BeliefKind), "state"), key=chances.__getitem__)
+    kind = cast(Kind, "fact" if label == "state" else label)
     return replace(sentence, kind=kind, hedged=kind == "take", passing=label == "state")
 
 

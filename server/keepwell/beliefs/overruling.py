@@ -11,6 +11,7 @@ from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.judging import judge_now, sources_of
 from keepwell.beliefs.recording import Outcome, found_belief
 from keepwell.beliefs.status import OVERRULED
+from keepwell.exceptions import InvalidInput
 from keepwell.services import Services
 from keepwell.store import doubts, memories, observations
 from keepwell.store.banks import Writer
@@ -30,6 +31,10 @@ async def beliefs_behind(services: Services, writer: Writer, record: str) -> lis
     named = await memories.get(db, bank.id, [number_of(bank, "mem", record) or 0])
     if not named:
         raise not_found(bank, record)
+    if named[0].kind == "handoff":
+        raise InvalidInput(
+            f"{record} is a handoff, which holds no belief. Retain a newer handoff, or end it with action=done."
+        )
     resting = await _resting_on(writer, named)
     if not resting and not named[0].retired_at:
         await judge_now(services, writer, named, {})

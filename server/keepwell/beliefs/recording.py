@@ -20,6 +20,7 @@ from keepwell.vocabulary import Kind
 KINDS_BY_WEIGHT: tuple[Kind, ...] = (
     "constraint",
     "decision",
+    "todo",
     "failure",
     "preference",
     "fact",
@@ -140,10 +141,11 @@ class Recorder:
         await observations.add_evidence(self._db, self._bank, support)
         kind = kind_of(source, statement)
         is_filed = bool(memory.traits & Trait.KIND_GIVEN) and source.founds_rules
+        ends_at = None if belief.kind == "todo" else claim.ends_at
         joined = replace(
             belief,
             kind=kind if kind == "constraint" or is_filed else belief.kind,
-            ends_at=max(filter(None, (belief.ends_at, claim.ends_at)), default=None),
+            ends_at=max(filter(None, (belief.ends_at, ends_at)), default=None),
         )
         if joined != belief and not echo:
             await observations.update(self._db, self._bank, [joined])
@@ -221,10 +223,11 @@ class Recorder:
 async def found_belief(writer: Writer, source: Source, statement: Statement) -> int:
     memory, claim = source.memory, statement.claim
     inferred = memory.origin == "inferred"
+    kind = kind_of(source, statement)
     belief = Observation(
         id=writer.number(),
         text=claim.text,
-        kind=kind_of(source, statement),
+        kind=kind,
         status="active",
         proof_count=0 if inferred else 1,
         superseded_by=None,
@@ -238,7 +241,7 @@ async def found_belief(writer: Writer, source: Source, statement: Statement) -> 
         affirmed_at=None,
         retracted_at=None,
         passing=claim.passing,
-        ends_at=claim.ends_at,
+        ends_at=None if kind == "todo" else claim.ends_at,  # a deadline does not finish a to-do
     )
     reason = "inferred from other evidence" if inferred else "first stated"
     founding = history_entry(

@@ -26,6 +26,7 @@ REASONS = {
     "unsupported": "only a replaced version of its document supported it",
     "no claim": "its words make no claim of their own",
     "expired": "its end date has passed",
+    "done": "marked as done by the caller",
     "holds": "nothing later contradicts it",
 }
 
@@ -99,8 +100,9 @@ def statuses(
         if said:
             beliefs[number] = _belief(observation, said, as_of)
     live = {number for number, belief in beliefs.items() if not belief.is_retracted}
-    # What a belief had ended holds again once that belief has passed its end date.
-    acting = {number for number in live if not beliefs[number].is_expired}
+    # What a belief had ended holds again once that belief has passed its end date. A to-do that was
+    # done does not bring back the one that it had replaced.
+    acting = {n for n in live if not beliefs[n].is_expired or beliefs[n].observation.kind == "todo"}
     pairs = {(r.earlier, r.later): r for r in rivalries if r.earlier in live and r.later in acting}
     challenges: defaultdict[int, list[_Challenge]] = defaultdict(list)
     endings: dict[int, _Challenge] = {}
@@ -280,7 +282,9 @@ def _derived(belief: _Belief, ending: _Challenge | None, held_from: datetime) ->
         return Derived(observation, ending.reason, wording.memory)
     if belief.is_expired:
         observation = replace(observation, status="superseded", held_until=observation.ends_at)
-        return Derived(observation, REASONS["expired"], wording.memory)
+        return Derived(
+            observation, REASONS["done" if observation.kind == "todo" else "expired"], wording.memory
+        )
     rivals = sorted(belief.contested)
     observation = replace(
         observation, status="contested" if rivals else "active", contested_by=rivals, held_until=None

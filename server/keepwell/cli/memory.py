@@ -23,7 +23,7 @@ from keepwell.client.http import bank_path, call, segment
 from keepwell.settings import Settings
 from keepwell.text.decoding import decode
 
-ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate")
+ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate", "done")
 
 tag_option = click.option("--tag", "tags", multiple=True, help="A tag; may be repeated.")
 budget_option = click.option("--budget", type=click.Choice(["low", "mid", "high"]), help="Default: mid.")
@@ -61,7 +61,7 @@ def wait_for_jobs(http: httpx2.Client, bank: str) -> None:
 @tag_option
 @click.option("--document-id", help="The document that it belongs to.")
 @click.option("--append", is_flag=True, help="Add to the document instead of replacing it.")
-@click.option("--kind", help="fact, decision, preference, constraint, failure, event or take.")
+@click.option("--kind", help="fact, decision, preference, constraint, failure, event, take, todo or handoff.")
 @click.option("--replaces", multiple=True, help="Id of what this makes outdated.")
 @encoding_option
 @click.option("--wait", is_flag=True, help="Return only when the background work is done.")
@@ -118,7 +118,7 @@ def recall(settings: Settings, as_json: bool, **search: Any) -> None:
     if as_json:
         return say_json(answer)
     for result in answer["results"]:
-        status = result.get("status", "active")
+        status = result.get("todo") or result.get("status", "active")
         say(result["text"] if status == "active" else f"({status}) {result['text']}")
         proofs = f"{result['proof_count']} proofs" if result.get("proof_count", 0) > 1 else None
         details = (
@@ -175,6 +175,7 @@ def revise(settings: Settings, as_json: bool, **request: Any) -> None:
     """Overrule a belief. `correct` takes the right statement as CONTENT.
 
     `supersede` ends it in favour of a later note, and `separate` says that both hold.
+    `done` closes a to-do.
     """
     given = {name: value for name, value in request.items() if value is not None}
     answer = _ask(settings, "POST", "/revise", json=given)
@@ -182,7 +183,7 @@ def revise(settings: Settings, as_json: bool, **request: Any) -> None:
         return say_json(answer)
     if "status" in answer:
         say(
-            f"Now {answer['status']}{', pinned' * answer.get('pinned', False)}: {answer['text']} [{answer['id']}]"
+            f"Now {answer.get('todo', answer['status'])}{', pinned' * answer.get('pinned', False)}: {answer['text']} [{answer['id']}]"
         )
     return _say_changes(answer)
 

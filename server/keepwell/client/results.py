@@ -5,7 +5,7 @@ from typing import Any, Literal, Required, TypedDict
 
 from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
-from keepwell.vocabulary import Kind, ResultType, Status
+from keepwell.vocabulary import Kind, ResultType, Status, TodoState
 
 
 class ItemOptions(TypedDict, total=False):
@@ -58,6 +58,7 @@ class Result(_Answer):
     score: float
     why: str
     status: Status | None = None
+    todo: TodoState | None = None
     superseded_by: str | None = None
     conflicts_with: list[str] = []
     proof_count: int | None = None
@@ -87,6 +88,7 @@ class Revised(_Answer):
     id: str
     text: str | None = None
     status: Status | None = None
+    todo: TodoState | None = None
     superseded: list[Cited] = []
     restored: list[Cited] = []
     conflicts: list[Cited] = []

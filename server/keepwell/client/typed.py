@@ -98,7 +98,9 @@ class Client:
     def revise(
         self,
         id: str,
-        action: Literal["correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate"],
+        action: Literal[
+            "correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate", "done"
+        ],
         *,
         content: str | None = None,
         reason: str | None = None,
@@ -107,6 +109,7 @@ class Client:
         """Change a belief's standing. Its history is kept.
 
         `supersede` ends the belief in favour of `other`, and `separate` says that both hold.
+        `done` closes a to-do.
         """
         request = {"id": id, "action": action, "content": content, "reason": reason, "other": other}
         given = {name: value for name, value in request.items() if value is not None}

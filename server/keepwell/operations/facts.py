@@ -12,7 +12,7 @@ from keepwell.store.records import Memory
 from keepwell.text.dates import Period
 from keepwell.text.periods import find_period
 from keepwell.text.quotes import LONGEST_QUOTE
-from keepwell.vocabulary import Kind
+from keepwell.vocabulary import BeliefKind
 
 # Generous, since a reply that exceeds them is refused whole.
 FACTS_PER_MEMORY = 3
@@ -29,7 +29,8 @@ passing remarks. `earlier` is only there to tell you who and what is meant. For 
 - quote: the words of that memory that state it, copied exactly.
 - text: the fact as one sentence that stands alone, in the memory's own language. Use names for pronouns \
 ("I" is the speaker), and dates for relative times. State a relation with both sides named. Add nothing.
-- kind: `take` is an opinion, `constraint` a standing rule, `failure` something that went wrong.
+- kind: `take` is an opinion, `constraint` a standing rule, `failure` something that went wrong, \
+`todo` work that is still to be done.
 - certain: false for hearsay or a guess.
 - entities: the people, places, projects and things that it names, as the memory writes them.
 - when: the time it is about, as YYYY-MM-DD, YYYY-MM or YYYY; or "".
@@ -38,7 +39,7 @@ FACT = record_schema(
     memory={"type": "integer"},
     quote=TEXT,
     text=TEXT,
-    kind={"type": "string", "enum": list(get_args(Kind))},
+    kind={"type": "string", "enum": list(get_args(BeliefKind))},
     certain={"type": "boolean"},
     entities=list_schema(TEXT, MOST_ENTITIES),
     when=TEXT,

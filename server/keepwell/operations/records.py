@@ -11,7 +11,7 @@ from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
-from keepwell.vocabulary import Kind, MemoryType, Origin, Status
+from keepwell.vocabulary import Kind, MemoryType, Origin, Status, TodoState
 
 
 class MemoryRecord(Answer):
@@ -63,6 +63,7 @@ class ObservationRecord(Answer):
     type: Literal["observation"] = "observation"
     kind: Kind
     status: Status
+    todo: TodoState | None
     proof_count: int
     superseded_by: str | None
     conflicts_with: list[str]
@@ -114,6 +115,7 @@ def observation_record(
         text=belief.text,
         kind=belief.kind,
         status=belief.status,
+        todo=belief.todo,
         proof_count=belief.proof_count,
         superseded_by=public_id(bank, "obs", belief.superseded_by) if belief.superseded_by else None,
         conflicts_with=[public_id(bank, "obs", rival) for rival in belief.contested_by],

@@ -1,6 +1,7 @@
 """Revise: the caller corrects, retracts, confirms, restores or pins. History is kept."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Literal
 
 from pydantic import Field
@@ -25,9 +26,9 @@ from keepwell.store.banks import Writer
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import not_found, number_of, public_id
 from keepwell.store.records import Observation, Trait, memory_id
-from keepwell.vocabulary import Status
+from keepwell.vocabulary import Status, TodoState
 
-Action = Literal["correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate"]
+Action = Literal["correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate", "done"]
 NOTED: dict[Action, str] = {"confirm": "confirmed", "pin": "pinned", "unpin": "unpinned"}
 
 
@@ -35,7 +36,7 @@ class ReviseRequest(Arguments):
     id: Label = Field(description="A belief or memory; for `restore`, also a replaced document.")
     action: Action = Field(
         description="`supersede`: `other` ends it. `separate`: both hold. `confirm` wins a conflict; "
-        "`pin` keeps it in every brief."
+        "`pin` keeps it in every brief; `done` closes a todo."
     )
     content: QueryText | None = Field(None, description="For `correct`: the right statement.")
     other: Label | None = Field(None, description="For `supersede` and `separate`. Default: the only one.")
@@ -46,6 +47,7 @@ class Revised(Answer):
     id: str
     text: str | None = None
     status: Status | None = None
+    todo: TodoState | None = None
     pinned: Literal[True] | None = None
     memory_ids: list[str] | None = None
     superseded: list[Cited] = []
@@ -90,10 +92,13 @@ async def _revise(services: Services, writer: Writer, request: ReviseRequest) ->
     if record_type not in ("mem", "obs"):
         raise InvalidInput(f"`{request.action}` takes the id of a belief (obs_…) or of a memory (mem_…).")
     beliefs = await beliefs_behind(services, writer, request.id)
-    if len(beliefs) > 1 and request.action == "retract":
+    if request.action == "done":
+        beliefs = _todos_among(beliefs)
+    if len(beliefs) > 1 and request.action in ("retract", "done"):
         listed = "; ".join(f"{public_id(writer.bank, 'obs', b.id)}: {b.text[:120]}" for b in beliefs[:10])
+        meant = "done" if request.action == "done" else "wrong"
         raise InvalidInput(
-            f"That memory holds several beliefs. Give the id of the one that is wrong: {listed}"
+            f"That memory holds several beliefs. Give the id of the one that is {meant}: {listed}"
         )
     if request.content is not None:
         return await _correct(services, writer, beliefs, request)
@@ -117,11 +122,23 @@ async def _revise(services: Services, writer: Writer, request: ReviseRequest) ->
         id=public_id(writer.bank, "obs", belief.id),
         text=belief.text,
         status=belief.status,
+        todo=belief.todo,
         pinned=belief.pinned or None,
         superseded=cited("superseded"),
         restored=cited("active"),
         conflicts=cited("contested"),
     )
+
+
+def _todos_among(beliefs: list[Observation]) -> list[Observation]:
+    """The open to-dos or, if there is none, one that is closed already, so that a retry succeeds."""
+    todos = [belief for belief in beliefs if belief.kind == "todo"]
+    if not todos:
+        raise InvalidInput(
+            f"Only a todo can be done, and this is of kind `{beliefs[0].kind}`. If it no longer holds, use "
+            "action=retract, or retain what is true now with `replaces`."
+        )
+    return [todo for todo in todos if todo.holds] or todos[:1]
 
 
 async def _across_link(writer: Writer, home: str, request: ReviseRequest) -> Revised:
@@ -197,6 +214,11 @@ async def _apply(
     cause = Cause(now, reason=request.reason)
     if action == "retract":
         belief = replace(belief, retracted_at=now)
+    elif action == "done":
+        if not belief.holds:
+            return []
+        # It ends like a belief with an end date, so saying it again or restoring it opens it again.
+        belief = replace(belief, ends_at=max(writer.now, belief.last_said_at + timedelta(microseconds=1)))
     elif action in ("pin", "unpin"):
         belief = replace(belief, pinned=action == "pin")
     elif not belief.proof_count and not belief.inferred:

@@ -125,6 +125,7 @@ class Result:
             "score": self.score,
             "why": self.why,
             "status": self.status,
+            "todo": self.belief.todo if self.belief else None,
             "superseded_by": self.superseded_by,
             "conflicts_with": self.conflicts_with,
             "proof_count": self.belief.proof_count if self.belief else None,

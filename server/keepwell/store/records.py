@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.text.split import Piece
-from keepwell.vocabulary import Kind, MemoryType, Origin, Status, Vector
+from keepwell.vocabulary import Kind, MemoryType, Origin, Status, TodoState, Vector
 
 # A memory's id holds its document's number in the high bits, and its position there in the low bits.
 POSITION_BITS = 24
@@ -185,11 +185,19 @@ class Observation:
     affirmed_at: datetime | None
     retracted_at: datetime | None
     passing: bool = False  # true for days rather than months
-    ends_at: datetime | None = None  # the end date that its words give
+    ends_at: datetime | None = None  # the end date that its words give, or when a to-do was done
 
     @property
     def holds(self) -> bool:
         return self.status in ("active", "contested")
+
+    @property
+    def todo(self) -> TodoState | None:
+        if self.kind != "todo":
+            return None
+        if self.holds:
+            return "open"
+        return "done" if self.status == "superseded" and not self.superseded_by else "closed"
 
 
 @dataclass(frozen=True, slots=True)

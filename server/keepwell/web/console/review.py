@@ -32,6 +32,7 @@ DONE: dict[Action, str] = {
     "correct": "Corrected.",
     "retract": "Retracted. Its history is kept, and it can be restored.",
     "restore": "Restored.",
+    "done": "Marked as done.",
     "pin": "Pinned. It is now in every brief.",
     "unpin": "Unpinned.",
     "supersede": "Marked as outdated. Its history is kept, and it can be restored.",
