@@ -42,3 +42,12 @@ def test_a_bad_value_is_refused_by_name(monkeypatch):
     monkeypatch.setenv("KEEPWELL_PORT", "tcp://10")
     with pytest.raises(InvalidInput, match="KEEPWELL_PORT"):
         load_settings()
+
+
+def test_values_are_taken_as_written_and_an_empty_one_counts_as_unset(tmp_path, monkeypatch):
+    (tmp_path / "file.env").write_text("KEEPWELL_API_KEY=a${HOME}b\nKEEPWELL_PORT=1\nEDITOR=vi")
+    monkeypatch.setenv("KEEPWELL_PORT", "")
+    monkeypatch.setenv("keepwell_allowed_hosts", "memory.example, [::1]")
+    settings = load_settings(tmp_path / "file.env")
+    assert (settings.key, settings.port) == ("a${HOME}b", 1)
+    assert settings.allowed_hosts == ("memory.example", "[::1]")

@@ -3,13 +3,14 @@
 import difflib
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
 from dotenv import dotenv_values
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from keepwell.exceptions import InvalidInput
 from keepwell.models import defaults
@@ -20,8 +21,10 @@ PREFIX = "KEEPWELL_"
 SLIP_SIMILARITY = 0.93
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, enable_decoding=False, frozen=True
+    )
 
     host: str = Field("127.0.0.1", description="Address to listen on.")
     port: int = Field(8888, ge=0, le=65535, description="Port to listen on; 0 picks a free one.")
@@ -68,6 +71,13 @@ class Settings(BaseModel):
     )
     model_cache: Path = Field(default_factory=defaults.default_cache, description="Where models are kept.")
 
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        """`Settings(...)` holds only what it is given. `load_settings` also reads the file and the environment."""
+        return (init_settings,)
+
     @field_validator("allowed_hosts", "allowed_origins", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
@@ -111,6 +121,9 @@ class Settings(BaseModel):
         return hashlib.sha256(os.fsencode(place)).hexdigest()[:8]
 
 
+FIELDS = {PREFIX + field.upper(): field for field in Settings.model_fields}  # by variable
+
+
 def _spelled(value: Any) -> str:
     if isinstance(value, SecretStr):
         return value.get_secret_value()
@@ -125,35 +138,38 @@ def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
     """Later wins: the file, the environment, then the overrides that are not None."""
     if env_file is not None and not env_file.is_file():
         raise InvalidInput(f"The settings file {env_file} does not exist. Check --env-file.")
-    path = env_file or config_file()
-    values = _known(_read(path), f" in {path}") | _known(os.environ, "")
+    in_file = _file_values(env_file or config_file())
+    _refuse_misspelt(os.environ, "")
+    in_environment = EnvSettingsSource(Settings)()
+    given = {name: value for name, value in overrides.items() if value is not None}
     try:
-        return Settings(**values | {name: value for name, value in overrides.items() if value is not None})
+        return Settings(**in_file | in_environment | given)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
 
 
-def _read(path: Path) -> Mapping[str, str | None]:
+def _file_values(path: Path) -> dict[str, Any]:
+    """Read here, since pydantic-settings would expand a `${...}` in a password."""
     if not path.is_file():
         return {}
     utf16 = path.read_bytes()[:2] in (b"\xff\xfe", b"\xfe\xff")
     try:
-        return dotenv_values(path, interpolate=False, encoding="utf-16" if utf16 else "utf-8-sig")
+        variables = dotenv_values(path, interpolate=False, encoding="utf-16" if utf16 else "utf-8-sig")
     except UnicodeError:
         raise InvalidInput(f"The settings file {path} is not UTF-8 text. Save it as UTF-8.") from None
+    _refuse_misspelt(variables, f" in {path}")
+    return {
+        FIELDS[name.upper()]: value for name, value in variables.items() if value and name.upper() in FIELDS
+    }
 
 
-def _known(variables: Mapping[str, str | None], where: str) -> dict[str, Any]:
-    names = {PREFIX + field.upper(): field for field in Settings.model_fields}
-    values = {}
-    for variable, value in variables.items():
+def _refuse_misspelt(variables: Iterable[str], where: str) -> None:
+    for variable in variables:
         name = variable.upper()
-        if name in names:
-            if value:
-                values[names[name]] = value
+        if name in FIELDS:
             continue
         cutoff = 0 if name.startswith(PREFIX) else SLIP_SIMILARITY
-        if nearest := difflib.get_close_matches(name, names, n=1, cutoff=cutoff):
+        nearest = difflib.get_close_matches(name, FIELDS, n=1, cutoff=cutoff)
+        if nearest:
             raise InvalidInput(f"Unknown setting {variable}{where}. Did you mean {nearest[0]}?")
-    return values

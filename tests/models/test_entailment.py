@@ -3,10 +3,13 @@ import shutil
 import pytest
 import safetensors.numpy
 
+from keepwell.beliefs.judge import Judge
 from keepwell.exceptions import Unavailable
+from keepwell.maintenance.doctor.store_checks import check_entailment
 from keepwell.models.adapter import KINDS, RELATIONS
 from keepwell.models.defaults import ENTAILMENT_MODEL, RERANK_MODEL, default_cache
 from keepwell.models.entailment import Entailment
+from keepwell.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +62,9 @@ async def test_another_model_is_built_without_the_adapter(published, tmp_path):
     ]
     assert not await model.is_adapted()
     assert likeliest(await model.compare(pairs)) == ["entailment", "neutral", "contradiction"]
+    finding = await check_entailment(Settings(entailment_model=str(folder)), Judge(model))
+    assert (finding.state, finding.fix) == ("warning", "Unset KEEPWELL_ENTAILMENT_MODEL.")
+    assert "retires and merges no belief" in finding.message
 
 
 async def test_a_model_with_other_labels_is_refused(published, tmp_path):

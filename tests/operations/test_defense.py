@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from keepwell.operations.templates import templates
+from keepwell.operations.banks import templates
 from tests.harness import ToolError
 from tests.maintenance.rig import sql
 

@@ -1,7 +1,6 @@
 import pytest
 
-from keepwell.operations.configure import Configuration
-from keepwell.operations.templates import templates
+from keepwell.operations.banks import Configuration, templates
 from tests.harness import ToolError
 
 QUESTION = "Which day are deploys?"

@@ -8,7 +8,7 @@ from sqlalchemy.dialects.postgresql.base import ischema_names
 
 from keepwell.exceptions import Unavailable
 from keepwell.maintenance.runtime import open_database
-from keepwell.operations.templates import template
+from keepwell.operations.banks import template
 from keepwell.settings import Settings
 from keepwell.store import schema
 from keepwell.store.database import parse_url

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from mcp.shared.exceptions import MCPError
 
 from tests.harness import MODERN, ToolError
 
@@ -93,7 +94,6 @@ async def test_an_empty_option_is_unset(bank, empty):
         ("retain", {"content": "x", "timestamp": "0001-01-01T00:00:00Z"}, "`timestamp`.*year"),
         ("retain", {"text": "x"}, "Did you mean `content`"),
         ("retain", {"content": "\u200b"}, "`content` is required"),
-        ("remember", {}, "no tool 'remember'.*retain"),
     ],
 )
 async def test_a_bad_argument_is_named_with_what_it_takes(bank, tool, arguments, expected):
@@ -162,3 +162,11 @@ async def test_what_is_not_served_gets_a_prompt_answer_in_json(server, http, pat
     response = await http.get(server.url + path, headers={"Accept": "text/event-stream"})
     assert response.status_code == status
     assert response.json()["detail"]
+
+
+@pytest.mark.parametrize("mode", [MODERN, "legacy"])
+async def test_an_unknown_tool_is_a_protocol_error_that_lists_the_tools(bank, mode):
+    async with bank.client(mode) as client:
+        with pytest.raises(MCPError, match=r"no tool 'remember'.*retain") as refused:
+            await client.call_tool("remember", {})
+    assert refused.value.error.code == -32602

@@ -258,7 +258,8 @@ def demo(settings: Settings, name: str, reset: bool) -> None:
             say(
                 f"Bank '{name}' holds {count(memories, 'memory')} and {count(beliefs, 'belief')}, all invented."
             )
-    if url := settings.url or find_server(settings):
+    url = settings.url or find_server(settings)
+    if url:
         say(f"Open {url.rstrip('/')}/ui/banks/{name}")
     else:
         say(f"Run `keepwell serve`, and open /ui/banks/{name} at the address that it prints.")

@@ -52,7 +52,8 @@ def list_digests(settings: Settings, held: bool, limit: int, as_json: bool) -> N
         return say_json(answer)
     for digest in answer["items"]:
         say(_heading(digest))
-    if older := answer["total"] - len(answer["items"]):
+    older = answer["total"] - len(answer["items"])
+    if older:
         say(f"... and {older} older; raise --limit to see them.")
     return None if answer["total"] else say(f"Bank '{bank}' has no {'held ' * held}digests.")
 
@@ -115,7 +116,8 @@ def undo(settings: Settings, digest: str, items: Sequence[int], dry_run: bool, a
 
 def _bank(http: httpx2.Client, settings: Settings) -> str:
     """The one named, or this repository's if that exists, or the default."""
-    if named := named_bank(settings):
+    named = named_bank(settings)
+    if named:
         return named
     try:
         return str(call(http, "GET", bank_path(chosen_bank(bank_for(Path.cwd()))))["bank_id"])

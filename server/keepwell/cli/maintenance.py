@@ -44,7 +44,8 @@ def doctor(settings: Settings, only: str | None, strict: bool, as_json: bool) ->
 
 def _diagnose(settings: Settings, only: str | None) -> Any:
     """A running server knows best what it uses. Without one, this process looks for itself."""
-    if url := settings.url or find_server(settings):
+    url = settings.url or find_server(settings)
+    if url:
         try:
             with http_client(url, settings.key) as http:
                 return call(http, "GET", bank_path(only, "/doctor") if only else "/v1/default/doctor")
@@ -73,7 +74,7 @@ def _show_findings(findings: list[dict[str, Any]]) -> None:
 @json_option
 @with_settings
 def maintain(settings: Settings, only: str | None, wait: bool, as_json: bool) -> None:
-    """Retry, consolidate, relink, fade and refresh now, and leave a dated report."""
+    """Retry, consolidate, relink and refresh now, and leave a dated report."""
     with connected(settings.model_copy(update={"worker": True})) as http:
         names = [only] if only else list(_bank_names(http))
         reports = [call(http, "POST", bank_path(name, "/maintain")) for name in names]
@@ -89,9 +90,11 @@ def maintain(settings: Settings, only: str | None, wait: bool, as_json: bool) ->
 
 def _bank_names(http: httpx2.Client) -> Iterator[str]:
     offset = 0
-    while banks := call(http, "GET", "/v1/default/banks", params={"limit": BANKS_PER_PAGE, "offset": offset})[
-        "banks"
-    ]:
+    while True:
+        page = {"limit": BANKS_PER_PAGE, "offset": offset}
+        banks = call(http, "GET", "/v1/default/banks", params=page)["banks"]
+        if not banks:
+            return
         yield from (bank["bank_id"] for bank in banks)
         offset += len(banks)
 
@@ -105,7 +108,8 @@ def _jobs_left(http: httpx2.Client, bank: str, patience: float) -> dict[str, int
     fewest, since = total("pending"), time.monotonic()
     while fewest and time.monotonic() - since < patience:
         time.sleep(POLL_SECONDS)
-        if (pending := total("pending")) < fewest:
+        pending = total("pending")
+        if pending < fewest:
             fewest, since = pending, time.monotonic()
     return {"pending_operations": fewest, "failed_operations": total("failed")}
 

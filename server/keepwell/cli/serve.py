@@ -40,7 +40,8 @@ def serve(settings: Settings, idle_seconds: int | None) -> None:
     from keepwell.web import server  # slow, and `keepwell mcp` does without it
 
     set_up_logging(settings)
-    if (url := find_server(settings)) and url.endswith(f":{settings.port}"):
+    url = find_server(settings)
+    if url and url.endswith(f":{settings.port}"):
         raise Conflict(
             f"Keepwell is already serving this data at {url}. Use that, or pass --port for a second one."
         )
@@ -155,7 +156,7 @@ def _harmless(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
-    known = [f"{name}={value}" for name in DATABASE_FIELDS if (value := getattr(error, name, None))]
+    known = [f"{name}={getattr(error, name)}" for name in DATABASE_FIELDS if getattr(error, name, None)]
     return " ".join(known) or "(its message is left out, as it may quote a user's text)"
 
 

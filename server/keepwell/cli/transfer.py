@@ -178,7 +178,8 @@ def _progress() -> Iterator[Progress]:
     console, shown = Console(stderr=True), {0, PROGRESS_LINES}
 
     def print_line(done: int, total: int) -> None:
-        if total > 1000 and (step := done * PROGRESS_LINES // total) not in shown:
+        step = done * PROGRESS_LINES // max(total, 1)
+        if total > 1000 and step not in shown:
             shown.add(step)
             say(f"Read {done} of {total}.", err=True)
 

@@ -13,7 +13,7 @@ from keepwell.operations.preparation import Request
 from keepwell.operations.retain import commit
 from keepwell.policy import policy_of
 from keepwell.services import Services
-from keepwell.store import digests, memories
+from keepwell.store import digests, memories, observations
 from keepwell.store.banks import Writer
 from keepwell.store.digests import ADDED_BY, Digest, DigestItem, DigestStatus, Source
 from keepwell.store.ids import public_id
@@ -117,3 +117,38 @@ async def _mark_echoes(services: Services, writer: Writer, statements: Sequence[
     if beliefs:
         await update_statuses(services, writer, beliefs, Cause(writer.now, statements[0]))
         await digests.drop_proof_history(writer.db, writer.bank.id, beliefs, statements)
+
+
+async def retract_captured(services: Services, writer: Writer, rejected: Sequence[DigestItem]) -> bool:
+    """Retract the beliefs that these statements founded through their turns, and say whether there were any.
+
+    A belief stays if anything but a captured turn supports it, or if somebody has pinned or confirmed it.
+    """
+    db, bank = writer.db, writer.bank.id
+    resting = await observations.resting_on(
+        db, bank, [item.taken_from for item in rejected if item.taken_from]
+    )
+    beliefs = {belief.id: belief for found in resting.values() for belief, _ in found}
+    evidence = await observations.evidence_for(db, bank, beliefs)
+    retracted = []
+    for belief in beliefs.values():
+        own = [each for each in evidence[belief.id] if not each.echo]
+        is_rejected = any(
+            each.memory == item.taken_from and (each.quote in item.text or item.text in each.quote)
+            for each in own
+            for item in rejected
+        )
+        is_only_captured = all(each.origin == "captured" and each.is_turn for each in own)
+        if (
+            is_rejected
+            and is_only_captured
+            and not (belief.pinned or belief.affirmed_at or belief.retracted_at)
+        ):
+            retracted.append(
+                replace(belief, retracted_at=max(writer.now, belief.last_said_at), changed_at=writer.now)
+            )
+    if retracted:
+        await observations.update(db, bank, retracted)
+        cause = Cause(writer.now, reason="its statement was rejected from a digest")
+        await update_statuses(services, writer, [belief.id for belief in retracted], cause)
+    return bool(retracted)

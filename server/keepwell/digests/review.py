@@ -10,7 +10,7 @@ from pydantic import Field, StringConstraints
 
 from keepwell.answers import Answer
 from keepwell.arguments import MAX_ITEMS, Arguments, Label
-from keepwell.digests.filing import add_to_digest, judge_sources, store_items
+from keepwell.digests.filing import add_to_digest, judge_sources, retract_captured, store_items
 from keepwell.digests.novelty import news_among, refusal_hash
 from keepwell.digests.statements import Commit, Conversation, read_captured, read_commits, read_conversations
 from keepwell.exceptions import Conflict, InvalidInput, NotFound
@@ -202,10 +202,17 @@ async def approve(services: Services, name: str, digest_id: str) -> DigestPage:
 
 
 async def reject(services: Services, name: str, digest_id: str, positions: Sequence[int] = ()) -> DigestPage:
-    """Discard a held digest, or some of its items, for good."""
+    """Discard a held digest, or some of its items, for good. Captured turns stay, but not as beliefs."""
+    services.caller.require("write", name)
+    async with services.database.read() as db:
+        bank = await require(services, db, name)
+        waiting = await _chosen(db, bank, await _find(db, bank, digest_id, "held"), positions)
+    await judge_sources(services, bank, waiting)
     async with services.writing(name, "reject digest") as writer:
-        writer.changes_evidence = False
-        await _refuse(writer, await _find(writer.db, writer.bank, digest_id, "held"), positions, "rejected")
+        digest = await _find(writer.db, writer.bank, digest_id, "held")
+        rejected = await _chosen(writer.db, writer.bank, digest, positions)
+        writer.changes_evidence = await retract_captured(services, writer, rejected)
+        await _refuse(writer, digest, positions, "rejected")
     return await show(services, name, digest_id)
 
 

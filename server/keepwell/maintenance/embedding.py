@@ -48,7 +48,8 @@ async def join_space(database: Database, space: Space) -> None:
     """Refuse a store that holds another model's vectors, now and on every connection from now on."""
     async with database.write() as db:
         await vectors.lock_record(db)
-        if (recorded := await vectors.recorded(db)) != space:
+        recorded = await vectors.recorded(db)
+        if recorded != space:
             await refuse_other_space(db, space)
             await _leave(db, recorded)
             await refuse_other_space(db, space)  # its last user may have written on the way out
@@ -61,7 +62,8 @@ async def change_space(database: Database, space: Space, *, again: bool = False)
     unready = replace(space, ready=False)
     async with database.write() as db:
         await vectors.lock_record(db)
-        if (recorded := await vectors.recorded(db)) not in (space, unready) or again:
+        recorded = await vectors.recorded(db)
+        if recorded not in (space, unready) or again:
             await _leave(db, recorded)
             await vectors.clear(db)
             await vectors.record(db, unready)

@@ -47,7 +47,8 @@ async def list_operations(
     services: Services, name: str, state: State | None, limit: int, offset: int
 ) -> tuple[list[Operation], int]:
     async with services.database.read() as db:
-        if (bank := await banks.find(db, name)) is None:
+        bank = await banks.find(db, name)
+        if bank is None:
             return [], 0
         left = {
             key: await jobs.of_operation(db, bank.id, key) for key in await requests.unfinished(db, bank.id)

@@ -38,7 +38,8 @@ async def change_over(settings: Settings, progress: Progress, *, again: bool = F
         done = 0
         for bank in every:
             async for size in embedding.embed_observations(database, embedder, bank.id):
-                progress(done := done + size, total)
+                done += size
+                progress(done, total)
         await _queue_memories(services, every)
         working = asyncio.create_task(worker.work(services, bell, [d for d in DUTIES if d.kind in KINDS]))
         try:
@@ -61,7 +62,8 @@ async def _wait(services: Services, every: Sequence[Bank], tell_left: Callable[[
     while True:
         async with services.database.read() as db:
             queues = [q for q in await jobs.queues(db, [bank.id for bank in every]) if q.kind in KINDS]
-        if failed := [queue for queue in queues if queue.failed]:
+        failed = [queue for queue in queues if queue.failed]
+        if failed:
             raise Unavailable(f"{failed[0].error} Run `keepwell reembed` again to resume.")
         if not queues:
             return

@@ -38,7 +38,8 @@ def _written_in(texts: Mapping[int, str], aliases: set[str]) -> dict[int, set[st
     """The aliases in each text, except as part of a name that was recognized when it was stored."""
     found = {}
     for memory, text in texts.items():
-        if keys := aliases.intersection(candidate_keys(text)):
+        keys = aliases.intersection(candidate_keys(text))
+        if keys:
             found[memory] = keys - {word for m in find_mentions(text) for word in (m.key, *m.key.split())}
     return found
 
@@ -60,11 +61,8 @@ async def _missing(db: Session, bank: int, keys: Mapping[int, set[str]]) -> list
     for memory in await memories.get(db, bank, list(keys)):
         has = {entity.id for entity in linked.get(memory.id, [])}
         for key in sorted(keys[memory.id].intersection(candidate_keys(memory.text))):
-            if (
-                memory.retired_at is None
-                and len(found := owners.get(key, [])) == 1
-                and found[0].id not in has
-            ):
+            found = owners.get(key, [])
+            if memory.retired_at is None and len(found) == 1 and found[0].id not in has:
                 links[found[0].id, memory.id] = found[0], memory.id, key
     return list(links.values())
 

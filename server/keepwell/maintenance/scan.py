@@ -12,7 +12,6 @@ from pydantic import Field
 
 from keepwell.arguments import Arguments
 from keepwell.lookup import require
-from keepwell.maintenance.scan_fields import FIELDS, Fields
 from keepwell.operations.forgotten import erasure_digest
 from keepwell.operations.masked_records import Mask
 from keepwell.operations.rewriting import rewrite_beliefs, rewrite_memories
@@ -24,7 +23,7 @@ from keepwell.services import Services
 from keepwell.store import banks, documents, erasures, marks, memories, rows
 from keepwell.store.banks import Writer
 from keepwell.store.database import DatabaseDown, Session, row_of
-from keepwell.store.ids import public_id
+from keepwell.store.ids import RecordType, public_id
 from keepwell.store.records import Bank, Memory, Support
 from keepwell.store.rows import Row
 from keepwell.text.plurals import count
@@ -33,6 +32,49 @@ PAGE = 500
 REST_OF_DOCUMENT = 5000  # passages: the longest document that one request can hold
 FINDINGS_SHOWN = 200
 LAST_ID = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The columns of one table, by how each is masked."""
+
+    table: str
+    record: tuple[RecordType, str] | None = None  # the type of record that a row is part of, and its column
+    texts: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # which must stay distinct
+    tags: tuple[str, ...] = ()
+    json: tuple[str, ...] = ()
+    memories: tuple[str, ...] = ()  # name the memories that its text came from
+    beliefs: tuple[str, ...] = ()  # likewise, by way of their evidence
+
+
+# Where users' words are stored, besides in memories.
+FIELDS = (
+    Fields("documents", ("doc", "id"), names=("name",)),
+    Fields("observations", ("obs", "id"), texts=("text",), beliefs=("id",)),
+    Fields(
+        "history",
+        ("obs", "observation"),
+        texts=("text", "remark", "reason"),
+        memories=("memory", "worded_by"),
+        beliefs=("observation", "other"),
+    ),
+    Fields("rivalries", ("obs", "earlier"), texts=("reason",), beliefs=("earlier", "later")),
+    Fields("mental_models", ("mm", "id"), texts=("question",), names=("name", "handle"), tags=("tags",)),
+    Fields("mental_model_versions", ("mm", "model"), texts=("text",), memories=("memories",)),
+    Fields("directives", ("dir", "id"), texts=("name", "content"), tags=("tags",)),
+    Fields(
+        "digest_items",
+        ("dig", "digest"),
+        texts=("text",),
+        json=("details",),
+        memories=("memory", "taken_from"),
+    ),
+    Fields("requests", names=("key",)),
+    Fields("jobs", texts=("error",), names=("operation",)),
+    Fields("findings", texts=("message", "fix")),
+    Fields("llm_usage", texts=("last_error",)),
+)
 
 
 class ScanRequest(Arguments):
@@ -178,7 +220,8 @@ class _Search:
                     self._edited[old.observation].append(old.memory)
                 if new != old:
                     self._evidence.append((old, new))
-                if (wording := new.wording if new else None) != old.wording:
+                wording = new.wording if new else None
+                if wording != old.wording:
                     self._wordings[old.observation, old.wording] = wording
                     self._changes(
                         public_id(self._bank, "obs", old.observation), row_of(old), {"wording": wording}
@@ -200,8 +243,10 @@ class _Search:
             name: row[name] and self._mask.text(row[name], name, memories) for name in fields.texts
         }
         # A belief's text, now or in its history, is the wording of some evidence.
-        if fields.beliefs and (wording := (row[fields.beliefs[0]], row.get("text", ""))) in self._wordings:
-            masked["text"] = self._wordings[wording] or "[REDACTED:secret]"
+        if fields.beliefs:
+            wording = (row[fields.beliefs[0]], row.get("text", ""))
+            if wording in self._wordings:
+                masked["text"] = self._wordings[wording] or "[REDACTED:secret]"
         return (
             masked
             | {name: row[name] and masker.name(row[name], name) for name in fields.names}
@@ -216,8 +261,12 @@ def _listed(value: Any) -> list[Any]:
 
 async def _whole_documents(db: Session, bank: int) -> AsyncIterator[list[Memory]]:
     after = 0
-    while page := await memories.between(db, bank, after, LAST_ID, PAGE):
-        if document := page[-1].document:
+    while True:
+        page = await memories.between(db, bank, after, LAST_ID, PAGE)
+        if not page:
+            return
+        document = page[-1].document
+        if document:
             page += await memories.between(
                 db, bank, page[-1].id, documents.span(document).stop, REST_OF_DOCUMENT
             )

@@ -120,7 +120,8 @@ async def _sweep(services: Services, bank: Bank) -> int:
 
 async def _refresh(services: Services, bank: Bank) -> int:
     async with services.database.read() as db:
-        if unchecked := await upkeep.unchecked_models(db, bank.id, MODELS_RECHECKED):
+        unchecked = await upkeep.unchecked_models(db, bank.id, MODELS_RECHECKED)
+        if unchecked:
             await jobs.add(db, bank.id, "refresh", [[]])
     return unchecked
 

@@ -38,7 +38,8 @@ async def list_documents(
 ) -> tuple[list[Listed], int]:
     only = Filter(tags=tuple(wanted.tags), tags_match=wanted.tags_match)
     async with services.database.read() as db:
-        if (bank := await banks.find(db, name)) is None:
+        bank = await banks.find(db, name)
+        if bank is None:
             return [], 0
         found, total = await documents.page(
             db, bank.id, only, containing=wanted.q, limit=limit, offset=offset

@@ -39,7 +39,8 @@ async def list_memories(
         return await list_observations(services, name, "current", wanted.q, limit, offset)
     only = Filter(wanted.type, tuple(wanted.kinds), tuple(wanted.tags), wanted.tags_match)
     async with services.database.read() as db:
-        if (bank := await banks.find(db, name)) is None:
+        bank = await banks.find(db, name)
+        if bank is None:
             return [], 0
         within = None
         if wanted.document_id:
@@ -63,7 +64,8 @@ async def list_observations(
         get_args(Status) if status == "all" else ("active", "contested") if status == "current" else (status,)
     )
     async with services.database.read() as db:
-        if (bank := await banks.find(db, name)) is None:
+        bank = await banks.find(db, name)
+        if bank is None:
             return [], 0
         found, total = await observations.page(db, bank.id, statuses, limit, offset, containing)
         return await observation_records(db, bank, found), total

@@ -61,7 +61,8 @@ def _middleware(services: Services, owner_key: str | None, metrics: Metrics) -> 
     settings = services.settings
     yield Middleware(Admission, settings.max_calls, metrics)
     yield Middleware(Guard, settings)
-    if origins := [origin.lower().rstrip("/") for origin in settings.allowed_origins]:
+    origins = [origin.lower().rstrip("/") for origin in settings.allowed_origins]
+    if origins:
         yield Middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
     yield Middleware(Authenticate, services, owner_key)
 

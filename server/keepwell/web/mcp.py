@@ -8,6 +8,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
+from mcp.shared.exceptions import MCPError
 
 from keepwell import __version__
 from keepwell.exceptions import InvalidInput, KeepwellError
@@ -30,12 +31,13 @@ async def _call_tool(
     """Text alone, with no structured copy: some clients would show the model both."""
     assert context.request is not None
     state = context.request.state  # for the metrics
+    intent = _INTENTS.get(params.name)
+    if intent is None:
+        state.status = InvalidInput.status
+        message = f"There is no tool {params.name[:40]!r}. The tools are: {', '.join(_INTENTS)}."
+        raise MCPError(types.INVALID_PARAMS, message)
+    state.operation = f"mcp_{intent.name}"
     try:
-        if (intent := _INTENTS.get(params.name)) is None:
-            raise InvalidInput(
-                f"There is no tool {params.name[:40]!r}. The tools are: {', '.join(_INTENTS)}."
-            )
-        state.operation = f"mcp_{intent.name}"
         arguments = intent.arguments.parse(params.arguments or {})
         answer = await intent.run(services_of(context.request), bank_of(context.request), arguments)
     except KeepwellError as error:
@@ -74,7 +76,7 @@ def session_manager() -> StreamableHTTPSessionManager:
         on_list_resource_templates=_no_templates,
         on_list_prompts=_no_prompts,
     )
-    # guard.py checks Host and Origin, for every route.
+    # The middleware checks Host and Origin, for every route.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
     return StreamableHTTPSessionManager(
         server, json_response=True, stateless=True, security_settings=unchecked

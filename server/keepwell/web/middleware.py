@@ -167,7 +167,8 @@ class Authenticate:
         if self._owner_key and secrets.compare_digest(secret.encode(), self._owner_key.encode()):
             return LOCAL
         if secret.startswith(keys.PREFIX):
-            if caller := await keys.caller_with(self._services.database, secret):
+            caller = await keys.caller_with(self._services.database, secret)
+            if caller:
                 return caller
             raise Unauthorized("This key is unknown or revoked. Make one with `keepwell keys create`.")
         if self._owner_key or self._services.settings.needs_key:

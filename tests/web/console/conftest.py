@@ -1,8 +1,12 @@
 import httpx2
 import pytest
 
+from keepwell.beliefs.judge import Verdict
 from keepwell.maintenance.runtime import open_database
 from keepwell.operations import keys
+from keepwell.store import banks, observations
+from keepwell.store.ids import number_of
+from keepwell.store.records import Rivalry
 from tests.harness import Bank, Server
 from tests.web.console.visitor import Visitor
 
@@ -51,12 +55,18 @@ async def demo(locked, admin_key):
 
 
 @pytest.fixture
-async def conflict(bank):
-    """The ids of two beliefs that contest each other."""
-    said = "2025-06-02T09:00:00Z"
-    await bank.load(
-        [{"content": f"Billing listens on port {port}.", "timestamp": said} for port in (8081, 9090)]
-    )
-    beliefs = await bank.beliefs()
-    assert [belief["status"] for belief in beliefs] == ["contested", "contested"]
-    return [belief["id"] for belief in beliefs]
+async def conflict(bank, database):
+    """The ids of two beliefs that contest each other, whatever the judge makes of them."""
+    said = {"kind": "fact", "timestamp": "2025-06-02T09:00:00Z"}
+    await bank.load([{"content": f"Billing listens on port {port}.", **said} for port in (8081, 9090)])
+    ids = [belief["id"] for belief in await bank.beliefs()]
+    async with database.write() as db:
+        home = await banks.find(db, bank.name)
+        one, other = (number_of(home, "obs", each) for each in ids)
+        rivalries = [
+            Rivalry(*pair, Verdict.DISPUTES, "the ports differ") for pair in ((one, other), (other, one))
+        ]
+        await observations.save_rivalries(db, home.id, rivalries)
+    await bank.call("revise", id=ids[0], action="unpin")  # any revision works the statuses out again
+    assert [belief["status"] for belief in await bank.beliefs()] == ["contested", "contested"]
+    return ids

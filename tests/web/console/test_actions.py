@@ -1,3 +1,7 @@
+import asyncio
+
+import pytest
+
 from tests.web.console.visitor import words
 
 
@@ -112,3 +116,46 @@ async def test_forget_says_which_belief_will_return_and_what_else_loses_the_word
     assert "This belief will hold again: Invoices are sent in euros." in asking
     assert f"The same words also go from {repeat}" in asking
     assert (await bank.statuses())["Invoices are sent in euros."] == "superseded"
+
+
+@pytest.fixture
+async def held(bank):
+    """The id of a held digest of one captured turn."""
+    await bank.rest("PUT", json={"policy": {"hold_digests": True}})
+    turn = "We decided to use PostgreSQL for the job queue because it is already deployed."
+    await bank.load([{"content": f"User: {turn}", "document_id": "chat"}], origin="captured")
+    await bank.rest("POST", "/digests")
+    return (await bank.rest("GET", "/digests"))["items"][0]["id"]
+
+
+async def test_approving_twice_at_once_is_no_error(visitor, bank, held):
+    answers = await asyncio.gather(*(visitor.post(f"digests/{held}", action="approve") for _ in range(2)))
+    assert [answer.status_code for answer in answers] == [200, 200]
+    assert words(await visitor.post(f"digests/{held}", action="approve")).startswith(
+        "This digest is already approved."
+    )
+    assert (await bank.rest("GET", f"/digests/{held}"))["kept"] == 1
+
+
+async def test_what_is_rejected_from_captured_turns_is_no_longer_believed(visitor, bank, held):
+    await bank.note("Invoices are sent in euros.", kind="fact")
+    assert [belief["status"] for belief in await bank.beliefs()] == ["active", "active"]
+    assert words(await visitor.post(f"digests/{held}", action="reject")).startswith("Rejected.")
+    assert [belief["status"] for belief in await bank.beliefs()] == ["retracted", "active"]
+    assert words(await visitor.post(f"digests/{held}", action="approve")).startswith(
+        "This digest is already rejected."
+    )
+
+
+@pytest.mark.parametrize(
+    "form", [{"action": "pin"}, {"action": "correct", "content": "Invoices are sent in yen."}]
+)
+async def test_a_form_from_a_stale_page_changes_nothing_and_says_so(visitor, bank, form):
+    memory = await bank.note("Invoices are sent in euros.", kind="fact")
+    [belief] = await bank.beliefs()
+    assert 'name="seen" value="active"' in (await visitor.get(f"beliefs/{belief['id']}")).text
+    await bank.note("Billing moved to dollars.", replaces=[memory])
+    before = await bank.beliefs()
+    page = words(await visitor.post("revise", id=belief["id"], seen="active", **form))
+    assert page.startswith("This belief has become superseded since the page was loaded")
+    assert await bank.beliefs() == before

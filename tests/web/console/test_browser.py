@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from datetime import UTC, datetime
 
 import pytest
 from playwright.async_api import async_playwright, expect
+
+from tests.web.console.neighbours import site_of, tls_proxy
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 OFFLINE = [
@@ -120,12 +120,67 @@ async def test_a_page_on_another_loopback_port_cannot_send_a_form(page, visitor,
         f'<form method="post" action="{visitor.url("forget")}"><input name="id" value="{memory}">'
         '<button name="confirmed" value="true">Send</button></form>'
     )
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as other:
-        threading.Thread(target=other.serve_forever, daemon=True).start()
-        await page.goto(f"http://127.0.0.1:{other.server_port}/")
-        other.shutdown()
+    with site_of(tmp_path) as port:
+        await page.goto(f"http://127.0.0.1:{port}/")
     await page.get_by_role("button").click()
     await expect(page.locator("main")).to_contain_text("not sent from this console")
     assert len(await bank.memories()) == 1
+
+
+async def test_typing_a_date_gives_results_and_no_error_on_the_way(page, example):
+    await page.goto(f"{example}/recall?q=which+day+are+deploys")
+    statuses = []
+    page.on("response", lambda response: statuses.append(response.status))
+    today = datetime.now(UTC).date()
+    await page.locator("input[type=date]").press_sequentially(f"{today:%m%d%Y}")
+    await expect(page.locator("#results")).to_contain_text(f"as of {today.day} {today:%b %Y}")
+    assert set(statuses) == {200}
+
+
+async def test_a_score_stays_on_one_line(page, example):
+    await page.set_viewport_size({"width": 360, "height": 740})
+    await page.goto(f"{example}/recall?q=deploys")
+    lines = await page.locator(".score").first.evaluate(
+        """score => {
+            score.style.width = "1ch";
+            const range = document.createRange();
+            range.selectNodeContents(score);
+            return range.getClientRects().length;
+        }"""
+    )
+    assert lines == 1
+
+
+async def test_a_link_from_another_site_leaves_the_other_tabs_signed_in(page, example, tmp_path):
+    (tmp_path / "index.html").write_text(f'<a href="{example}" target="_blank">Console</a>')
+    with site_of(tmp_path) as port:
+        await page.goto(f"http://localhost:{port}/")
+    async with page.expect_popup() as opened:
+        await page.get_by_role("link").click()
+    await (await opened.value).wait_for_load_state()
+    await page.goto(example)
+    assert page.url == example
+
+
+async def test_rejecting_a_whole_digest_asks_first(page, example, demo):
+    await page.goto(f"{example}/review")
+    await expect(page.get_by_role("button", name="Reject for good")).to_be_hidden()
+    await page.get_by_text("Reject all…").click()
+    await expect(page.get_by_role("button", name="Reject for good")).to_be_visible()
+    assert [digest["status"] for digest in (await demo.rest("GET", "/digests"))["items"]] == ["held"]
+
+
+async def test_signing_in_and_out_works_behind_a_tls_proxy(browser, locked, admin_key, tmp_path):
+    async with (
+        tls_proxy(locked.url, tmp_path) as url,
+        await browser.new_context(ignore_https_errors=True) as context,
+    ):
+        page = await context.new_page()
+        await page.goto(f"{url}/ui/banks/demo/connect")
+        await page.get_by_label("Key").fill(admin_key)
+        await page.keyboard.press("Enter")
+        await expect(page.locator("main")).to_contain_text(f"{url}/mcp/demo/")
+        assert [cookie["secure"] for cookie in await context.cookies()] == [True]
+        await page.get_by_role("button", name="Sign out").click()
+        await expect(page.get_by_role("status")).to_contain_text("signed out")
+        assert page.url.startswith(url)

@@ -16,9 +16,10 @@ async def deploys(bank):
         [
             {"content": "Deploys are on Monday.", "timestamp": "2025-03-03"},
             {"content": "Thanks 🎉! Deploys are on Monday. Any questions?", "timestamp": "2025-04-07"},
-            {"content": "Deploys moved to Wednesday.", "timestamp": "2025-06-02"},
         ]
     )
+    [monday] = await bank.beliefs()
+    await bank.note("Deploys moved to Wednesday.", timestamp="2025-06-02", replaces=[monday["id"]])
     return [belief["id"] for belief in await bank.beliefs()]
 
 
@@ -172,3 +173,55 @@ async def test_an_error_is_a_page_that_names_the_cause(visitor, bank, path, stat
 async def test_a_date_at_the_end_of_the_calendar_is_no_bug(visitor, bank, day):
     await bank.note("Invoices are sent in euros.")
     assert (await visitor.get("recall", q="invoices last week", as_of=day)).status_code in (200, 422)
+
+
+async def test_all_of_an_entitys_beliefs_can_be_reached_and_names_match_whole_words(visitor, bank):
+    things = """kayak violin bakery orchard telescope greenhouse motorbike piano
+                vineyard library sailboat tractor beehive camera loom kiln""".split()
+    await bank.load(
+        [{"content": f"We know that Al Green owns a {thing}.", "kind": "fact"} for thing in things]
+    )
+    await bank.load(["We met Al Green on the train. Releases are always signed."])
+    path = f"entities/{(await bank.call('read', id='Al Green'))['id']}"
+    naming = [
+        text for text, status in (await bank.statuses()).items() if "Al Green" in text and status == "active"
+    ]
+    assert len(naming) > 8
+    assert f"All {len(naming)}" in await visitor.read(path)
+    page = await visitor.read(f"{path}/beliefs")
+    assert [text for text in naming if text not in page] == []
+    assert "always" not in page
+
+
+async def test_entities_are_filtered_whatever_the_accents(visitor, bank):
+    await bank.load(["We asked José Álvarez about Terraform."])
+    for name in ("jose", "ALVAREZ", "José"):
+        page = await visitor.read("entities", q=name)
+        assert "José Álvarez" in page
+        assert "Terraform" not in page
+    assert "No entity matches" in await visitor.read("entities", q="%")
+
+
+async def test_memories_are_listed_by_the_date_that_is_shown(visitor, bank):
+    await bank.load([{"content": f"Is it month {n}?", "timestamp": f"2025-0{n}-01"} for n in (5, 9, 2)])
+    assert re.findall(r"month (\d)", await visitor.read("memories")) == ["9", "5", "2"]
+
+
+async def test_a_quote_leads_to_the_version_of_its_document_that_has_it(visitor, bank):
+    await bank.note("Alerts go to the pager.", document_id="runbook", kind="fact")
+    [belief] = await bank.beliefs()
+    await bank.note("Backups run nightly.", document_id="runbook")
+    link = re.search(r'href="([^"]+)">runbook<', (await visitor.get(f"beliefs/{belief['id']}")).text)[1]
+    assert "replaced version 1" in await visitor.read(link)
+    assert "Alerts go to the pager." in await visitor.read(link)
+
+
+async def test_the_chart_of_a_value_that_came_back_shows_the_gap(visitor, bank):
+    monday = await bank.note("Deploys are on Monday.", kind="fact", timestamp="2025-01-06")
+    friday = await bank.note("Deploys are on Friday.", kind="fact", timestamp="2025-04-07", replaces=[monday])
+    again = await bank.note("Deploys are on Monday.", kind="fact", timestamp="2025-09-01", replaces=[friday])
+    [belief] = (await bank.call("read", id=again))["beliefs"]
+    page = (await visitor.get(f"beliefs/{belief['id']}")).text
+    (start, width), (second, _) = re.findall(r'<rect x="([\d.]+)%" y="[^"]+" width="([\d.]+)%"', page)
+    assert float(start) + float(width) < float(second) - 1
+    assert "Contradicted, 7 Apr 2025" in page

@@ -39,27 +39,28 @@ class Subject:
         return f"`keepwell {name} --bank {self.bank.name}`"
 
 
-async def _embedding_coverage(it: Subject) -> Problem | None:
-    memories = len(await upkeep.unembedded(it.db, it.bank.id))
-    beliefs = await upkeep.unembedded_observations(it.db, it.bank.id)
-    fix = f"Run {it.command('maintain')}."
+async def _embedding_coverage(subject: Subject) -> Problem | None:
+    memories = len(await upkeep.unembedded(subject.db, subject.bank.id))
+    beliefs = await upkeep.unembedded_observations(subject.db, subject.bank.id)
+    fix = f"Run {subject.command('maintain')}."
     if memories or beliefs:
         missing = f"{count(memories, 'memory')} and {count(beliefs, 'observation')}"
         return Problem("failure", f"{missing} have no vector, and cannot be found by meaning.", fix)
-    if it.bank.indexed and not (await vectors.indexes(it.db)).get(it.bank.id):
+    if subject.bank.indexed and not (await vectors.indexes(subject.db)).get(subject.bank.id):
         return Problem("warning", "The vector index is missing or unusable, so recall is slow.", fix)
     return None
 
 
-async def _jobs(it: Subject) -> Problem | None:
-    queues = await jobs.queues(it.db, [it.bank.id])
-    if failed := [queue for queue in queues if queue.failed]:
+async def _jobs(subject: Subject) -> Problem | None:
+    queues = await jobs.queues(subject.db, [subject.bank.id])
+    failed = [queue for queue in queues if queue.failed]
+    if failed:
         listed = " and ".join(count(queue.failed, f"{queue.kind} job") for queue in failed)
-        fix = f"Mend the cause, then run {it.command('maintain')} to retry."
+        fix = f"Mend the cause, then run {subject.command('maintain')} to retry."
         return Problem("failure", f"{listed} failed: {failed[0].error}", fix)
     waited = max((queue.overdue for queue in queues), default=timedelta())
     waiting = f"{count(sum(queue.pending for queue in queues), 'job')} waiting, for up to {_span(waited)}"
-    if waited > STUCK_AFTER and not await jobs.has_worker(it.db):
+    if waited > STUCK_AFTER and not await jobs.has_worker(subject.db):
         fix = "Run `keepwell serve` without KEEPWELL_WORKER=false, or `keepwell worker` beside it."
         return Problem("failure", f"{waiting}, and no worker is running.", fix)
     if waited > BEHIND_AFTER:
@@ -67,7 +68,8 @@ async def _jobs(it: Subject) -> Problem | None:
             "If `pending_operations` is falling, wait or add a `keepwell worker`. If not, restart the worker."
         )
         return Problem("warning", f"{waiting}.", fix)
-    if troubled := [queue for queue in queues if queue.error]:
+    troubled = [queue for queue in queues if queue.error]
+    if troubled:
         message = f"A job ({troubled[0].kind}) failed and will be tried again: {troubled[0].error}"
         return Problem("warning", message, "Mend the cause, unless it passes.")
     return None
@@ -80,71 +82,79 @@ def _span(time: timedelta) -> str:
     return count(minutes // 60, "hour") if time.days < 2 else count(time.days, "day")
 
 
-async def _maintenance(it: Subject) -> Problem | None:
-    last = next(iter((await upkeep.reports(it.db, it.bank.id, 1))[0]), None)
-    if last and (broken := [step for step, done in last.steps.items() if done is None]):
+async def _maintenance(subject: Subject) -> Problem | None:
+    last = next(iter((await upkeep.reports(subject.db, subject.bank.id, 1))[0]), None)
+    broken = [step for step, done in last.steps.items() if done is None] if last else []
+    if last and broken:
         message = f"Maintenance on {day(last.started_at)} could not finish: {', '.join(broken)}."
-        return Problem("warning", message, f"See the server's log, then run {it.command('maintain')}.")
-    allowed = MISSED_RUNS * timedelta(hours=it.settings.maintenance_hours) or UNSCHEDULED_FOR
-    if datetime.now(UTC) - (last.started_at if last else it.bank.created_at) > max(allowed, STUCK_AFTER):
+        return Problem("warning", message, f"See the server's log, then run {subject.command('maintain')}.")
+    allowed = MISSED_RUNS * timedelta(hours=subject.settings.maintenance_hours) or UNSCHEDULED_FOR
+    if datetime.now(UTC) - (last.started_at if last else subject.bank.created_at) > max(allowed, STUCK_AFTER):
         message = f"Maintenance last ran on {day(last.started_at)}." if last else "Maintenance has never run."
-        fix = (
-            f"Run {it.command('maintain')}, and keep a worker running with KEEPWELL_MAINTENANCE_HOURS over 0."
-        )
+        fix = f"Run {subject.command('maintain')}, and keep a worker running with KEEPWELL_MAINTENANCE_HOURS over 0."
         return Problem("warning", message, fix)
     return None
 
 
-async def _llm(it: Subject) -> Problem | None:
-    *_, last_error = await inference.usage(it.db, it.bank.id)
-    if it.settings.llm_model and last_error:
-        fix = f"Check the KEEPWELL_LLM_* settings and the provider, then run {it.command('maintain')}."
+async def _llm(subject: Subject) -> Problem | None:
+    *_, last_error = await inference.usage(subject.db, subject.bank.id)
+    if subject.settings.llm_model and last_error:
+        fix = f"Check the KEEPWELL_LLM_* settings and the provider, then run {subject.command('maintain')}."
         return Problem("failure", f"The last call to the LLM failed: {last_error}", fix)
     return None
 
 
-async def _extraction_coverage(it: Subject) -> Problem | None:
-    if it.settings.llm_model and (unread := len(await inference.unread(it.db, it.bank.id))):
-        message = f"The LLM has not read {unread} of {count(it.bank.memory_count, 'memory')}."
-        return Problem("warning", message, f"Run {it.command('enrich')}.")
+async def _extraction_coverage(subject: Subject) -> Problem | None:
+    unread = len(await inference.unread(subject.db, subject.bank.id)) if subject.settings.llm_model else 0
+    if unread:
+        message = f"The LLM has not read {unread} of {count(subject.bank.memory_count, 'memory')}."
+        return Problem("warning", message, f"Run {subject.command('enrich')}.")
     return None
 
 
-async def _mental_models(it: Subject) -> Problem | None:
-    for queue in await jobs.queues(it.db, [it.bank.id]):
+async def _mental_models(subject: Subject) -> Problem | None:
+    for queue in await jobs.queues(subject.db, [subject.bank.id]):
         if queue.kind == "refresh" and (queue.error or queue.overdue > STUCK_AFTER):
-            models = count((await banks.count(it.db, it.bank.id)).mental_models, "mental model")
+            models = count((await banks.count(subject.db, subject.bank.id)).mental_models, "mental model")
             cause = f"failed: {queue.error}" if queue.error else f"has waited {_span(queue.overdue)}."
             return Problem(
-                "warning", f"{models} may be stale. The refresh {cause}", f"Run {it.command('maintain')}."
+                "warning",
+                f"{models} may be stale. The refresh {cause}",
+                f"Run {subject.command('maintain')}.",
             )
     return None
 
 
-async def _conflicts(it: Subject) -> Problem | None:
-    if contested := await upkeep.contested(it.db, it.bank.id):
-        fix = f"See them with {it.command('brief')}, and confirm or retract one side with `keepwell revise`."
+async def _conflicts(subject: Subject) -> Problem | None:
+    contested = await upkeep.contested(subject.db, subject.bank.id)
+    if contested:
+        fix = f"See them with {subject.command('brief')}, and confirm or retract one side with `keepwell revise`."
         return Problem("warning", f"{count(contested, 'belief')} in open conflict.", fix)
     return None
 
 
-async def _orphans(it: Subject) -> Problem | None:
-    if found := await upkeep.orphans(it.db, it.bank.id):
+async def _orphans(subject: Subject) -> Problem | None:
+    found = await upkeep.orphans(subject.db, subject.bank.id)
+    if found:
         parts = (
             found.entities and f"{count(len(found.entities), 'entity')} that no memory mentions",
             found.observations and f"{count(len(found.observations), 'belief')} with no evidence",
             found.miscounted and "totals that are not those of its memories",
         )
         listed = ", ".join(part for part in parts if isinstance(part, str))
-        return Problem("warning", f"The bank has {listed}.", f"Run {it.command('maintain')}.")
+        return Problem("warning", f"The bank has {listed}.", f"Run {subject.command('maintain')}.")
     return None
 
 
-async def _secrets(it: Subject) -> Problem | None:
-    records = await records_with_secrets(it.db, it.bank) if policy_of(it.bank).keeps_secrets_out else 0
+async def _secrets(subject: Subject) -> Problem | None:
+    records = (
+        await records_with_secrets(subject.db, subject.bank)
+        if policy_of(subject.bank).keeps_secrets_out
+        else 0
+    )
     if records:
         message = f"Secrets are stored unmasked in {count(records, 'record')}."
-        return Problem("warning", message, f"Run {it.command('scan')} to mask them, and revoke them.")
+        return Problem("warning", message, f"Run {subject.command('scan')} to mask them, and revoke them.")
     return None
 
 

@@ -39,7 +39,8 @@ async def check_database(settings: Settings, database: Database) -> Finding:
     if not engine.durable:
         message = "The database acknowledges writes before they are on disk, so a crash may lose some."
         return Finding("database", "warning", message, "Turn fsync and synchronous_commit on.")
-    if not settings.database_url and (free := shutil.disk_usage(settings.data_dir).free) < LOW_DISK_BYTES:
+    free = None if settings.database_url else shutil.disk_usage(settings.data_dir).free
+    if free is not None and free < LOW_DISK_BYTES:
         message = f"The database's disk has {free // 2**20} MiB free."
         return Finding("database", "warning", message, "Free some space: writes are refused when it is full.")
     place = "external" if settings.database_url else "embedded"
@@ -53,7 +54,8 @@ def check_schema(revision: str | None) -> Finding:
         schema.refuse_newer(revision)
     except KeepwellError as error:
         return refused("schema", error)
-    if revision != (latest := schema.revisions()[-1]):
+    latest = schema.revisions()[-1]
+    if revision != latest:
         message = f"The database has schema {revision}, and this release uses {latest}."
         return Finding("schema", "warning", message, "Run `keepwell serve`, which migrates it.")
     return Finding("schema", "ok", f"Schema {revision}, the latest.")

@@ -4,9 +4,8 @@ from dataclasses import asdict
 from typing import Any, ClassVar
 
 from keepwell.arguments import Arguments, Label, QueryText
-from keepwell.operations import banks, keys, links, stats
-from keepwell.operations.configure import Configuration, configure
-from keepwell.operations.templates import templates
+from keepwell.operations import banks, keys, links
+from keepwell.operations.banks import Configuration, configure, templates
 from keepwell.policy import policy_of
 from keepwell.store.records import Bank
 from keepwell.text.bank_names import check_bank_name
@@ -112,7 +111,7 @@ async def delete_bank(call: Call, _: Arguments) -> Any:
 @endpoints.on("GET", BANK + "/stats")
 async def bank_stats(call: Call, _: Arguments) -> Any:
     """Count what a bank holds. `pending_operations` is 0 when all its background work is done."""
-    found = await stats.stats(call.services, call.bank)
+    found = await banks.stats(call.services, call.bank)
     counts = found.counts
     return {
         "bank_id": found.bank.name if found.bank else call.bank,

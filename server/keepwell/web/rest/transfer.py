@@ -50,8 +50,7 @@ async def export_bank(call: Call, query: ExportQuery) -> Any:
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
     with file:
         file.seek(0)
-        while chunk := file.read(CHUNK_BYTES):
-            yield chunk
+        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
 @endpoints.on("POST", BANK + "/merge", MergeBody, needs="admin")
