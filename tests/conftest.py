@@ -1,3 +1,4 @@
+import signal
 import uuid
 
 import httpx2
@@ -6,6 +7,12 @@ import pytest
 from keepwell.maintenance.runtime import open_database
 from keepwell.store.tables import metadata
 from tests.harness import Bank, Server
+
+
+def pytest_configure():
+    """Under nohup, child processes would inherit the ignoring of SIGHUP. They do not inherit a handler."""
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

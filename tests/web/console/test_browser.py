@@ -19,7 +19,7 @@ OFFLINE = [
     "--disable-sync",
 ]
 SECTIONS = ("", "/recall?q=deploys", "/review", "/health", "/connect")
-LISTS = ("/beliefs?status=superseded", "/memories", "/entities", "/mental-models", "/digests")
+LISTS = ("/beliefs?status=all", "/memories", "/entities", "/mental-models", "/digests")
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 expect.set_options(timeout=60_000)
@@ -69,6 +69,7 @@ async def test_every_page_fits_a_phone_and_loads_nothing_from_elsewhere(page, lo
     for section in LISTS:
         await check(example + section)
         await check(locked.url + await page.locator("main .card a").first.get_attribute("href"))
+    assert requested
     assert all(address.startswith(f"{locked.url}/ui") for address in requested)
     assert await page.evaluate("document.cookie") == ""
 

@@ -8,7 +8,7 @@ async def test_the_example_is_marked_as_one_and_has_something_for_every_page(dem
     beliefs = await demo.beliefs()
     assert {belief["status"] for belief in beliefs} == {"active", "contested", "superseded", "retracted"}
     assert any(belief["status"] == "superseded" and belief["proof_count"] >= 3 for belief in beliefs)
-    assert all(model["version"] > 1 for model in (await demo.rest("GET", "/mental-models"))["items"])
+    assert min(model["version"] for model in (await demo.rest("GET", "/mental-models"))["items"]) > 1
     assert [digest["status"] for digest in (await demo.rest("GET", "/digests"))["items"]] == ["held"]
     assert (await demo.rest("GET", "/reports"))["total"]
 

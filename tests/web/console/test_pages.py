@@ -35,7 +35,7 @@ async def test_every_link_in_the_example_leads_to_a_page(jar, locked, admin_key)
     await visitor.sign_in(admin_key)
     pages = await visitor.crawl()
     assert {path: page.status_code for path, page in pages.items() if page.status_code != 200} == {}
-    shown = {match[1] for path in pages if (match := re.search(r"/([a-z-]+)/[a-z]+_", path))}
+    shown = set(re.findall(r"/([a-z-]+)/[a-z]+_", " ".join(page.url.path for page in pages.values())))
     assert shown == {"beliefs", "memories", "documents", "entities", "mental-models", "digests"}
 
 
