@@ -1,6 +1,6 @@
 """What every operation works with."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -23,7 +23,6 @@ class Services:
     reranker: Reranker
     entailment: Entailment
     llm: Llm | None
-    wake_worker: Callable[[], None]
     caller: Caller = LOCAL
 
     @asynccontextmanager
@@ -34,5 +33,3 @@ class Services:
             self.database, bank, create=create, audit=(self.caller.name, action)
         ) as writer:
             yield writer
-        if writer.queued_jobs:
-            self.wake_worker()

@@ -2,8 +2,8 @@ import json
 import logging
 import traceback
 
-import asyncpg
 import pytest
+from sqlalchemy.exc import IntegrityError
 
 from keepwell.cli.serve import JsonLines, TextLines
 from tests.maintenance.rig import sql
@@ -19,7 +19,7 @@ def record(logger, message, error=None):
 
 @pytest.mark.parametrize("formatter", [TextLines(), JsonLines()])
 async def test_a_database_errors_traceback_names_the_constraint_and_not_the_row(database, formatter):
-    with pytest.raises(asyncpg.IntegrityConstraintViolationError) as caught:
+    with pytest.raises(IntegrityError) as caught:
         await sql(database, "INSERT INTO missed_reads VALUES (:name), (:name)", name=PRIVATE)
     assert PRIVATE in "".join(traceback.format_exception(caught.value))
     line = formatter.format(record("keepwell.web", "A bug", caught.value))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from keepwell.maintenance import steps, worker
 from keepwell.maintenance.doctor.examination import examine
-from keepwell.maintenance.job_kinds import DUTIES
 from keepwell.maintenance.runtime import open_database, reach_database
+from keepwell.maintenance.worker import HANDLERS
 from keepwell.operations.intake import Item
 from keepwell.operations.retain import retain
 from keepwell.services import Services
@@ -71,5 +71,5 @@ class Patient:
         return {step: done for step, done in report.steps.items() if done != 0}
 
     async def work(self):
-        while any([await worker.run_next(self.services, duty) for duty in DUTIES]):
+        while any([await worker.run_next(self.services, handler) for handler in HANDLERS]):
             pass

@@ -6,7 +6,7 @@ import pytest
 
 from keepwell.exceptions import Unavailable
 from keepwell.maintenance import worker
-from keepwell.maintenance.job_kinds import Duty
+from keepwell.maintenance.worker import Handler
 from keepwell.store import jobs
 
 STATE = (
@@ -19,7 +19,7 @@ def raising(error):
     async def run(*_):
         raise error
 
-    return Duty("judge", run)
+    return Handler("judge", run)
 
 
 async def claim(patient):
@@ -29,8 +29,8 @@ async def claim(patient):
 
 async def test_a_failing_job_backs_off_and_then_stays_visibly_failed(patient):
     await patient.queue("judge")
-    duty, waits = raising(Unavailable("No model.")), []
-    while await worker.run_next(patient.services, duty):
+    handler, waits = raising(Unavailable("No model.")), []
+    while await worker.run_next(patient.services, handler):
         [(attempts, failed, error, wait)] = await patient.sql(STATE)
         waits.append(wait)
         await patient.sql(MAKE_DUE)
@@ -53,7 +53,7 @@ async def test_an_outage_costs_a_job_no_attempt(patient):
     for _ in range(worker.MAX_ATTEMPTS + 1):
         await patient.sql(MAKE_DUE)
         with pytest.raises(Unavailable):
-            await worker.run_next(patient.services, Duty("judge", lose_the_connection))
+            await worker.run_next(patient.services, Handler("judge", lose_the_connection))
     assert (await patient.sql(STATE))[0][:3] == (0, False, None)
 
 
@@ -65,7 +65,7 @@ async def test_a_job_that_is_interrupted_is_handed_back_at_once(patient):
         await asyncio.Event().wait()
 
     await patient.queue("judge")
-    running = asyncio.create_task(worker.run_next(patient.services, Duty("judge", hang)))
+    running = asyncio.create_task(worker.run_next(patient.services, Handler("judge", hang)))
     await started.wait()
     running.cancel()
     await asyncio.wait([running])
@@ -99,3 +99,46 @@ async def test_one_banks_backlog_does_not_starve_anothers_job(patient):
         await claim(patient)
         await jobs.add(db, late, "judge", [[]])
     assert late in [(await claim(patient)).bank for _ in range(2)]
+
+
+@pytest.fixture
+async def done(patient, monkeypatch):
+    """The records of each job that a worker has run, which would not poll within the test."""
+    records = asyncio.Queue()
+
+    async def run(_services, _bank, batch):
+        records.put_nowait(batch)
+
+    monkeypatch.setattr(worker, "POLL", timedelta(hours=1))
+    handlers = [Handler("review", run, after=("extract",))]
+    working = asyncio.create_task(worker.work(patient.services, handlers))
+    await patient.queue("review", records="'{0}'")
+    assert await records.get() == [0]
+    yield lambda: asyncio.wait_for(records.get(), 30)
+    working.cancel()
+    await asyncio.wait([working])
+
+
+@pytest.mark.parametrize("due_at", ["now()", "now() + interval '0.3 seconds'"])
+async def test_an_idle_worker_runs_a_job_that_another_connection_queues(patient, done, due_at):
+    await patient.queue("review", records="'{1}'", due_at=due_at)
+    assert await done() == [1]
+
+
+async def test_a_job_starts_when_the_one_that_it_waits_for_has_failed_for_good(patient, done):
+    await patient.queue("extract")
+    await patient.queue("review", records="'{1}'")
+    await patient.sql("UPDATE jobs SET failed = true WHERE bank = :bank AND kind = 'extract'")
+    assert await done() == [1]
+
+
+async def test_a_worker_that_lost_its_connections_listens_again(patient, done):
+    await patient.sql(
+        """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+           WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+    )
+    for number in (1, 2):
+        await patient.queue("review", records=f"'{{{number}}}'")
+        assert await done() == [number]
+    async with patient.services.database.read() as db:
+        assert await jobs.has_worker(db)

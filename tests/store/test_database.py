@@ -2,9 +2,9 @@ import asyncio
 import random
 from contextlib import suppress
 
-import asyncpg
 import psutil
 import pytest
+from sqlalchemy.exc import DBAPIError
 
 from keepwell.exceptions import NotFound, Unavailable
 from keepwell.maintenance.runtime import open_database
@@ -55,7 +55,7 @@ async def test_a_refusal_rolls_back_and_keeps_its_connection(pool):
 async def test_a_transaction_that_swallowed_an_error_is_not_acknowledged(pool):
     with pytest.raises(RuntimeError, match="nothing was stored"):
         async with pool.write() as db:
-            with suppress(asyncpg.PostgresError):
+            with suppress(DBAPIError):
                 await db.run("SELECT 1 / 0")
 
 
@@ -91,8 +91,7 @@ async def test_connections_that_died_in_the_pool_are_replaced_unseen(pool, datab
     assert set(await use_every_connection(pool)).isdisjoint(dead)
 
 
-async def test_a_rested_connection_that_has_gone_silent_is_replaced(pool, monkeypatch):
-    monkeypatch.setattr(module, "TRUSTED_SECONDS", 0)
+async def test_a_connection_that_has_gone_silent_is_replaced(pool, monkeypatch):
     monkeypatch.setattr(module, "PING_SECONDS", 0.2)
     backend = psutil.Process((await sql(pool, BACKEND))[0][0])
     backend.suspend()

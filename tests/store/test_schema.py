@@ -1,21 +1,31 @@
 import asyncio
 import shutil
+from pathlib import Path
+from typing import get_args
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy.dialects.postgresql.base import ischema_names
+from sqlalchemy.exc import IntegrityError
 
 from keepwell.exceptions import Unavailable
 from keepwell.maintenance.runtime import open_database
 from keepwell.operations.banks import template
+from keepwell.postgres import programs
 from keepwell.settings import Settings
 from keepwell.store import schema
-from keepwell.store.database import parse_url
+from keepwell.store.database import Database
+from keepwell.store.digests import DigestStatus, Source
+from keepwell.store.jobs import JobKind
+from keepwell.store.mental_models import Mode
 from keepwell.store.tables import HalfVec, metadata
+from keepwell.store.urls import parse_url
+from keepwell.vocabulary import Access, Kind, MemoryType, Origin, Status
 from tests.harness import KEEPWELL, environment
 from tests.maintenance.rig import spare_database, sql
 
+BACKUP = Path(__file__).parents[1] / "fixtures" / "backup-0001.dump"
 NEXT_MIGRATION = """
 from alembic import op
 
@@ -124,3 +134,69 @@ async def test_a_user_who_may_not_enable_pgvector_is_told_whom_to_ask(url, datab
     await sql(database, f"CREATE ROLE {url.database} LOGIN")
     with pytest.raises(Unavailable, match="Have an administrator run"):
         await schema.migrate(url.set(username=url.database))
+
+
+async def test_a_released_store_is_migrated_though_it_names_records_that_are_gone(url):
+    address = {"PGHOST": url.query["host"], "PGPORT": url.query["port"], "PGUSER": url.username}
+    restored = programs.run(
+        "pg_restore", "--no-owner", f"--dbname={url.database}", str(BACKUP), variables=address
+    )
+    assert restored.returncode == 0, restored.stderr
+    entries = (
+        "SELECT event, reason, text, memory, worded_by, other FROM history ORDER BY bank, observation, number"
+    )
+    successors = "SELECT superseded_by FROM observations ORDER BY bank, id"
+    database = Database(url)
+    try:
+        await sql(
+            database, "UPDATE history SET memory = -1, worded_by = -2, other = -3 WHERE event = 'founded'"
+        )
+        await sql(database, "UPDATE observations SET superseded_by = -4 WHERE status = 'active'")
+        before = [await sql(database, query) for query in (entries, successors)]
+        await schema.migrate(url)
+        after = [await sql(database, query) for query in (entries, successors)]
+    finally:
+        await database.close()
+    for old, new in zip(before, after, strict=True):
+        numbers = [row[-1] for row in old if row[-1]]
+        assert min(numbers) < 0 < max(numbers)
+        assert new == [tuple(None if value in (-1, -2, -3, -4) else value for value in row) for row in old]
+
+
+async def test_the_constraints_allow_every_word_that_the_code_uses(database):
+    words = {
+        "memories_type": MemoryType,
+        "memories_kind": Kind,
+        "memories_origin": Origin,
+        "observations_kind": Kind,
+        "observations_status": Status,
+        "history_status": Status,
+        "mental_model_versions_mode": Mode,
+        "jobs_kind": JobKind,
+        "digests_source": Source,
+        "digests_status": DigestStatus,
+        "digest_items_kind": Kind,
+        "access_keys_access": Access,
+    }
+    checks = dict(await sql(database, "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint"))
+    for name, choices in words.items():
+        assert [word for word in get_args(choices) if f"'{word}'" not in checks[f"{name}_check"]] == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "memories SET kind = 'rumour'",
+        "observations SET status = 'lost'",
+        "observations SET superseded_by = -1",
+        "history SET memory = -1",
+    ],
+)
+async def test_a_row_that_makes_no_sense_is_refused(database, bank, change):
+    await bank.retain("We chose PostgreSQL for billing.", kind="decision")
+    with pytest.raises(IntegrityError):
+        await sql(
+            database,
+            f"UPDATE {change} WHERE bank = (SELECT id FROM banks WHERE name = :name)",
+            name=bank.name,
+        )

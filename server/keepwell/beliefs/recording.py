@@ -217,7 +217,6 @@ class Recorder:
         ]
         if self._services.llm and pairs:
             await jobs.add(self._db, self._bank, "review", pairs)
-            self._writer.queued_jobs = True
 
 
 async def found_belief(writer: Writer, source: Source, statement: Statement) -> int:

@@ -117,7 +117,6 @@ async def run_daily(services: Services, bank_name: str) -> int:
                 services, writer, "captured", news, digest.id if digest else None
             )
             await marks.save(writer.db, bank.id, {DAILY_MARK: turns[-1].serial + 1})
-        services.wake_worker()
         kept += added
 
 

@@ -102,7 +102,6 @@ async def retry_jobs(services: Services, name: str, ids: Sequence[int]) -> int:
     async with services.writing(name, "retry jobs") as writer:
         retried = await jobs.retry(writer.db, writer.bank.id, ids)
         writer.changes_evidence = False
-        writer.queued_jobs = True
         writer.subject = count(retried, "job")
     await examine_bank(services.settings, services.database, writer.bank)
     return retried

@@ -10,9 +10,7 @@ from contextlib import AsyncExitStack
 
 from keepwell.exceptions import Unavailable
 from keepwell.maintenance import embedding, worker
-from keepwell.maintenance.job_kinds import DUTIES
 from keepwell.maintenance.runtime import assemble, open_database, open_embedder
-from keepwell.models.entailment import Entailment
 from keepwell.services import Services
 from keepwell.settings import Settings
 from keepwell.store import banks, jobs, upkeep, vectors
@@ -28,10 +26,9 @@ async def change_over(settings: Settings, progress: Progress, *, again: bool = F
     """Counts the vectors that were made."""
     async with AsyncExitStack() as stack:
         embedder = await open_embedder(settings, stack)
-        database = await stack.enter_async_context(open_database(settings, jobs.WORKER_APPLICATION))
+        database = await stack.enter_async_context(open_database(settings))
         await embedding.change_space(database, embedding.space_of(embedder), again=again)
-        bell, entailment = worker.Bell(), Entailment(settings.entailment_model, settings.model_cache)
-        services = assemble(settings, database, embedder, entailment, None, bell)
+        services = assemble(settings, database, embedder, None)
         async with database.read() as db:
             every = await banks.every(db)
             total = sum([await upkeep.vectors_missing(db, bank.id) for bank in every])
@@ -41,7 +38,8 @@ async def change_over(settings: Settings, progress: Progress, *, again: bool = F
                 done += size
                 progress(done, total)
         await _queue_memories(services, every)
-        working = asyncio.create_task(worker.work(services, bell, [d for d in DUTIES if d.kind in KINDS]))
+        handlers = [handler for handler in worker.HANDLERS if handler.kind in KINDS]
+        working = asyncio.create_task(worker.work(services, handlers))
         try:
             await _wait(services, every, lambda left: progress(total - left, total))
         finally:

@@ -21,8 +21,8 @@ from keepwell.postgres import EmbeddedPostgres
 from keepwell.services import Services
 from keepwell.settings import Settings
 from keepwell.store import schema
-from keepwell.store.database import Database, Url, parse_url
-from keepwell.store.jobs import WORKER_APPLICATION
+from keepwell.store.database import Database
+from keepwell.store.urls import Url, parse_url
 
 logger = logging.getLogger(__name__)
 
@@ -43,11 +43,11 @@ async def reach_database(settings: Settings) -> AsyncIterator[tuple[Url, Embedde
 
 
 @asynccontextmanager
-async def open_database(settings: Settings, application: str = "keepwell") -> AsyncIterator[Database]:
+async def open_database(settings: Settings) -> AsyncIterator[Database]:
     """The external or the embedded database, migrated."""
     async with reach_database(settings) as (url, postgres):
         await schema.migrate(url, partial(_back_up, settings, postgres) if postgres else None)
-        database = Database(url, postgres.ensure_running if postgres else None, application)
+        database = Database(url, postgres.ensure_running if postgres else None)
         try:
             yield database
         finally:
@@ -71,29 +71,21 @@ async def open_services(settings: Settings, *, work: bool = True) -> AsyncIterat
             stack.push_async_callback(llm.close)
         loading = asyncio.create_task(open_embedder(settings, stack))
         stack.push_async_callback(_stop, loading)
-        application = WORKER_APPLICATION if work else "keepwell"
-        database = await stack.enter_async_context(open_database(settings, application))
+        database = await stack.enter_async_context(open_database(settings))
         embedder = await loading
         await join_space(database, space_of(embedder))
-        entailment, bell = Entailment(settings.entailment_model, settings.model_cache), worker.Bell()
-        services = assemble(settings, database, embedder, entailment, llm, bell)
+        services = assemble(settings, database, embedder, llm)
         if work:
-            stack.push_async_callback(_stop, asyncio.create_task(_preload(entailment)))
-            stack.push_async_callback(_stop, asyncio.create_task(worker.work(services, bell)))
+            stack.push_async_callback(_stop, asyncio.create_task(_preload(services.entailment)))
+            stack.push_async_callback(_stop, asyncio.create_task(worker.work(services)))
             stack.push_async_callback(_stop, asyncio.create_task(keep_schedule(services)))
         yield services
 
 
-def assemble(
-    settings: Settings,
-    database: Database,
-    embedder: Embedder,
-    entailment: Entailment,
-    llm: Llm | None,
-    bell: worker.Bell,
-) -> Services:
+def assemble(settings: Settings, database: Database, embedder: Embedder, llm: Llm | None) -> Services:
     reranker = Reranker(settings.rerank_model, settings.model_cache)
-    return Services(settings, database, embedder, reranker, entailment, llm, bell.ring)
+    entailment = Entailment(settings.entailment_model, settings.model_cache)
+    return Services(settings, database, embedder, reranker, entailment, llm)
 
 
 def open_llm(settings: Settings) -> Llm | None:

@@ -101,7 +101,7 @@ class Scanned:
 async def scan(services: Services, name: str, request: ScanRequest) -> Scanned:
     services.caller.require("admin", name)
     if request.dry_run:
-        async with rows.snapshot(services.database) as db:
+        async with services.database.snapshot() as db:
             return (await _Search.of(db, await require(services, db, name))).answer(dry_run=True)
     async with services.writing(name, "scan") as writer:
         search = await _Search.of(writer.db, writer.bank)

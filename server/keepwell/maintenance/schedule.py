@@ -14,7 +14,7 @@ from keepwell.store import banks, observations, upkeep
 
 logger = logging.getLogger(__name__)
 
-# Also the wait after a start, which a command's own short-lived server never sees the end of.
+# This is also the wait after a start, so the short-lived server of a single command never runs maintenance.
 LOOK_EVERY = timedelta(minutes=1)
 
 
@@ -49,8 +49,10 @@ async def end_expired(services: Services) -> None:
 async def maintain_due(services: Services, interval: timedelta) -> None:
     """What is due follows from the reports, so a run that is killed is made up for by the next worker."""
     async with services.database.sole("scheduled maintenance") as mine:
+        if not mine:
+            return
         async with services.database.read() as db:
-            due = [await banks.get(db, bank) for bank in await upkeep.due(db, interval)] if mine else []
+            due = [await banks.get(db, bank) for bank in await upkeep.due(db, interval)]
         for bank in filter(None, due):
             with suppress(Conflict, NotFound):  # somebody is running it by hand, or has deleted the bank
                 report = await maintain(services, bank)

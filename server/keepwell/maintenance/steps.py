@@ -38,7 +38,6 @@ async def maintain(services: Services, bank: Bank) -> Report:
         started = datetime.now(UTC)
         steps = {name: await _attempt(services, bank.id, name) for name in STEPS}
         report = Report(started, datetime.now(UTC), steps)
-        services.wake_worker()
         async with services.database.read() as db:
             await upkeep.save_report(db, bank.id, report)
             current = await banks.get(db, bank.id)

@@ -77,7 +77,7 @@ async def erasing(services: Services, name: str, action: str, *, dry_run: bool) 
     """A dry run reads a snapshot, and holds up no writer."""
     if dry_run:
         services.caller.require("write", name)
-        async with rows.snapshot(services.database) as db:
+        async with services.database.snapshot() as db:
             yield Eraser(services, db, await require(services, db, name), None)
     else:
         async with services.writing(name, action) as writer:

@@ -143,7 +143,7 @@ async def enrich(services: Services, name: str) -> Queued:
         raise InvalidInput(NO_LLM)
     async with services.writing(name, "enrich") as writer:
         db, bank, size = writer.db, writer.bank.id, JOB_SIZES["extract"]
-        writer.changes_evidence, writer.queued_jobs = False, True
+        writer.changes_evidence = False
         await inference.drop_failed_jobs(db, bank)
         unread = await inference.unread(db, bank)
         await jobs.add(db, bank, "extract", [unread[at : at + size] for at in range(0, len(unread), size)])

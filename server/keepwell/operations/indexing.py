@@ -74,7 +74,6 @@ async def queue(
     await jobs.add(
         writer.db, writer.bank.id, kind, [ids[at : at + size] for at in range(0, len(ids), size)], operation
     )
-    writer.queued_jobs = True
 
 
 async def index_when_large(services: Services, db: Session, bank: Bank, memory_count: int) -> None:

@@ -72,7 +72,8 @@ class EmbeddedPostgres:
         """Replace the database with a backup. Connections that this process holds are closed."""
         dump.check(source)
         with self._control():
-            if others := self._users.count_others():
+            others = self._users.count_others()
+            if others:
                 raise Conflict(
                     f"The database is in use by {others} other Keepwell process(es). Stop them, then restore."
                 )
@@ -126,7 +127,8 @@ class EmbeddedPostgres:
         with self._explained():
             self._home.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._home.mkdir(mode=0o700, exist_ok=True)
-            if not programs.is_ours(owner := self._home.stat().st_uid):
+            owner = self._home.stat().st_uid
+            if not programs.is_ours(owner):
                 raise Unavailable(
                     f"{self._home} belongs to another user (id {owner}). "
                     "Run Keepwell as that user, or choose another data folder."

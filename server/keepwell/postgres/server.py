@@ -64,7 +64,8 @@ class Server:
 
     def shut_down(self) -> None:
         """Stop in good order if the postmaster lives, then clear whatever a crash has left."""
-        if postmaster := self._postmaster():
+        postmaster = self._postmaster()
+        if postmaster:
             _ask_to_stop(postmaster.pid)
             _wait_until(lambda: not self._is_member(postmaster), STOP_SECONDS)
         if not _wait_until(self._kill_remains, KILL_SECONDS):
@@ -105,7 +106,8 @@ class Server:
 
     def _collect_child(self) -> None:
         """It is still alive here only if the cluster was deleted or moved from under it."""
-        if (child := self._child) and child.returncode is None:
+        child = self._child
+        if child and child.returncode is None:
             _ask_to_stop(child.pid)
             _wait_until(lambda: child.returncode is not None, KILL_SECONDS)
 

@@ -103,7 +103,6 @@ async def queue_refresh(writer: Writer, forced: list[int]) -> str:
     operation = secrets.token_hex(16)
     await jobs.add(writer.db, writer.bank.id, "refresh", [forced], operation)
     await requests.save(writer.db, writer.bank.id, operation, operation, [], writer.now)
-    writer.queued_jobs = True
     return operation
 
 

@@ -1,32 +1,44 @@
 """Queries on banks, and the transaction through which one bank is written."""
 
-import json
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import Boolean, ColumnElement, ScalarSelect, Text, bindparam, exists, func, select
+from sqlalchemy.dialects.postgresql import insert
 
 from keepwell.exceptions import NotFound
+from keepwell.store import tables
 from keepwell.store.database import Database, Session
-from keepwell.store.records import Bank, columns
+from keepwell.store.expressions import BANK, OF_BANK, Condition, Query, columns, constant, count_of, value_of
+from keepwell.store.records import Bank
+from keepwell.store.tables import banks, jobs, missed_reads
 
 TAG_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 TAG_LENGTH = 4
 REFRESH_PAUSE = timedelta(seconds=2)  # writes within it share one refresh of the mental models
-_SELECT = f"SELECT {columns(Bank, 'b')} FROM banks b"
+
+HAS_NAME = func.lower(banks.c.name) == func.lower(bindparam("bank", type_=Text))
+_BANKS = select(*columns(Bank, banks))
+_BY_NAME = _BANKS.where(HAS_NAME)
+_BY_ID = _BANKS.where(banks.c.id == BANK)
+_LOCK_BY_NAME = _BY_NAME.with_for_update(key_share=True)
+_LOCK_BY_ID = _BY_ID.with_for_update(key_share=True)
 
 
 async def find(db: Session, name: str) -> Bank | None:
-    return await db.first(Bank, f"{_SELECT} WHERE lower(name) = lower(:name)", name=name)
+    return await db.first(Bank, _BY_NAME, bank=name)
 
 
 async def get(db: Session, bank: int) -> Bank | None:
-    return await db.first(Bank, f"{_SELECT} WHERE id = :bank", bank=bank)
+    return await db.first(Bank, _BY_ID, bank=bank)
 
 
 async def every(db: Session) -> list[Bank]:
-    return await db.all(Bank, f"{_SELECT} ORDER BY lower(name)")
+    return await db.all(Bank, _BANKS.order_by(func.lower(banks.c.name)))
 
 
 class Writer:
@@ -44,7 +56,6 @@ class Writer:
         self.term_count = bank.term_count
         self.subject: str | None = None  # for the audit log
         self.changes_evidence = True  # so that the bank's mental models are looked at again
-        self.queued_jobs = False
 
     def number(self) -> int:
         self.next_number += 1
@@ -60,80 +71,106 @@ async def writing(
     database: Database, bank: str | int, *, create: bool = False, audit: tuple[str, str] | None = None
 ) -> AsyncIterator[Writer]:
     """Lock the bank with this name or id for one transaction. `audit` is who is doing what."""
-    where = "id = :bank" if isinstance(bank, int) else "lower(name) = lower(:bank)"
+    lock = _LOCK_BY_ID if isinstance(bank, int) else _LOCK_BY_NAME
     async with database.turn(str(bank).lower()), database.write() as db:
         created = False
-        while not (locked := await db.first(Bank, f"{_SELECT} WHERE {where} FOR NO KEY UPDATE", bank=bank)):
+        locked = await db.first(Bank, lock, bank=bank)
+        while locked is None:
             if not create:
                 raise NotFound(f"Bank {bank!r} was not found. The first retain creates it.")
             created = await _create(db, str(bank))
+            locked = await db.first(Bank, lock, bank=bank)
         writer = Writer(db, locked, created)
         yield writer
         await _finish(writer, *audit or (None, None))
 
 
+def _finishing() -> Query:
+    """One statement that saves the bank's counters, audits the write, and queues a refresh of the mental models."""
+    counted = (
+        banks.update()
+        .where(banks.c.id == OF_BANK)
+        .values(
+            next_number=bindparam("number"),
+            next_serial=bindparam("serial"),
+            memory_count=bindparam("memories"),
+            term_count=bindparam("terms"),
+            written_at=bindparam("now"),
+        )
+    )
+    actor = bindparam("who", type_=Text)
+    entry = select(
+        actor,
+        bindparam("did", type_=Text),
+        func.lower(bindparam("in_bank", type_=Text)),
+        bindparam("to", type_=Text),
+    )
+    audited = insert(tables.audit).from_select(
+        ["actor", "action", "bank_name", "subject"], entry.where(actor.is_not(None))
+    )
+    # The lock keeps a worker from starting the waiting refresh before this write is visible.
+    waiting = select(jobs.c.id).where(jobs.c.bank == OF_BANK, jobs.c.kind == "refresh", jobs.c.attempts == 0)
+    refresh = select(
+        OF_BANK, constant("refresh"), constant("{}"), constant(0), func.now() + REFRESH_PAUSE
+    ).where(
+        bindparam("changes", type_=Boolean),
+        exists().where(tables.mental_models.c.bank == OF_BANK),
+        ~waiting.with_for_update(read=True).exists(),
+    )
+    queued = insert(jobs).from_select(["bank", "kind", "records", "turn", "due_at"], refresh)
+    return select(constant(1)).add_cte(counted.cte(), audited.cte(), queued.cte())
+
+
+_FINISH = _finishing()
+
+
 async def _finish(writer: Writer, actor: str | None, action: str | None) -> None:
     await writer.db.run(
-        """WITH counted AS (
-               UPDATE banks SET next_number = :number, next_serial = :serial, memory_count = :memories,
-                                term_count = :terms, written_at = :now WHERE id = :bank RETURNING id
-           ), audited AS (
-               INSERT INTO audit (actor, action, bank_name, subject)
-               SELECT :actor, :action, lower(:name), :subject WHERE CAST(:actor AS text) IS NOT NULL)
-           INSERT INTO jobs (bank, kind, records, turn, due_at)
-           SELECT id, 'refresh', '{}', 0, now() + :pause FROM counted
-           WHERE :changes AND EXISTS (SELECT FROM mental_models WHERE bank = :bank) AND NOT EXISTS (
-               SELECT FROM jobs WHERE bank = :bank AND kind = 'refresh' AND attempts = 0 FOR SHARE)""",
-        bank=writer.bank.id,
-        name=writer.bank.name,
+        _FINISH,
+        of_bank=writer.bank.id,
+        in_bank=writer.bank.name,
         number=writer.next_number,
         serial=writer.next_serial,
         memories=writer.memory_count,
         terms=writer.term_count,
         now=writer.now,
-        actor=actor,
-        action=action,
-        subject=writer.subject,
+        who=actor,
+        did=action,
+        to=writer.subject,
         changes=writer.changes_evidence,
-        pause=REFRESH_PAUSE,
     )
 
 
 async def _create(db: Session, name: str) -> bool:
     """False if another writer made the bank first, or the random tag was taken."""
-    inserted = await db.run(
-        "INSERT INTO banks (name, tag, secret) VALUES (:name, :tag, :secret) ON CONFLICT DO NOTHING",
-        name=name,
-        tag="".join(secrets.choice(TAG_LETTERS) for _ in range(TAG_LENGTH)),
-        secret=secrets.token_bytes(32),
-    )
-    return inserted == 1
+    tag = "".join(secrets.choice(TAG_LETTERS) for _ in range(TAG_LENGTH))
+    new = insert(banks).values(name=name, tag=tag, secret=secrets.token_bytes(32))
+    return await db.run(new.on_conflict_do_nothing()) == 1
 
 
 async def update(db: Session, bank: Bank) -> None:
-    await db.run(
-        """UPDATE banks SET name = :name, title = :title, mission = :mission, policy = :policy, links = :links
-           WHERE id = :bank""",
-        links=bank.links,
-        bank=bank.id,
-        name=bank.name,
-        title=bank.title,
-        mission=bank.mission,
-        policy=json.dumps(bank.policy),
-    )
+    changes = {name: getattr(bank, name) for name in ("name", "title", "mission", "policy", "links")}
+    await db.run(banks.update().where(banks.c.id == bank.id).values(changes))
 
 
 async def delete(db: Session, bank: int) -> None:
-    await db.run("DELETE FROM postings WHERE bank = :bank", bank=bank)
-    await db.run("DELETE FROM banks WHERE id = :bank", bank=bank)
+    await db.run(tables.postings.delete().where(tables.postings.c.bank == bank))
+    await db.run(banks.delete().where(banks.c.id == bank))
+
+
+_NOTE_MISSED_READ = (
+    insert(missed_reads)
+    .values(name=func.lower(bindparam("bank", type_=Text)))
+    .on_conflict_do_update(
+        index_elements=["name"],
+        set_={"read_at": func.now()},
+        where=missed_reads.c.read_at < func.now() - timedelta(hours=1),
+    )
+)
 
 
 async def note_missed_read(db: Session, name: str) -> None:
-    await db.run(
-        """INSERT INTO missed_reads VALUES (lower(:name)) ON CONFLICT (name) DO UPDATE SET read_at = now()
-           WHERE missed_reads.read_at < now() - interval '1 hour'""",
-        name=name,
-    )
+    await db.run(_NOTE_MISSED_READ, bank=name)
 
 
 @dataclass(frozen=True)
@@ -149,18 +186,21 @@ class Counts:
 
 
 async def count(db: Session, bank: int) -> Counts:
-    rows = await db.rows(
-        """SELECT
-            (SELECT coalesce(jsonb_object_agg(type, n), '{}') FROM (
-                SELECT type, count(*) n FROM memories WHERE bank = :bank AND retired_at IS NULL GROUP BY 1) t),
-            (SELECT coalesce(jsonb_object_agg(status, n), '{}') FROM (
-                SELECT status, count(*) n FROM observations WHERE bank = :bank GROUP BY 1) s),
-            (SELECT count(*) FROM documents WHERE bank = :bank),
-            (SELECT count(*) FROM entities WHERE bank = :bank),
-            (SELECT coalesce(sum(mention_count), 0) FROM entities WHERE bank = :bank),
-            (SELECT count(*) FROM mental_models WHERE bank = :bank),
-            (SELECT count(*) FROM jobs WHERE bank = :bank AND NOT failed),
-            (SELECT count(*) FROM jobs WHERE bank = :bank AND failed)""",
-        bank=bank,
+    memories, beliefs, entities = tables.memories, tables.observations, tables.entities
+    query = select(
+        _counts_by(memories.c.type, memories.c.bank == bank, tables.IS_CURRENT),
+        _counts_by(beliefs.c.status, beliefs.c.bank == bank),
+        count_of(tables.documents, tables.documents.c.bank == bank),
+        count_of(entities, entities.c.bank == bank),
+        value_of(func.coalesce(func.sum(entities.c.mention_count), 0), entities, entities.c.bank == bank),
+        count_of(tables.mental_models, tables.mental_models.c.bank == bank),
+        count_of(jobs, jobs.c.bank == bank, ~jobs.c.failed),
+        count_of(jobs, jobs.c.bank == bank, jobs.c.failed),
     )
-    return Counts(*rows[0])
+    return await db.one(Counts, query)
+
+
+def _counts_by(value: ColumnElement[Any], *where: Condition) -> ScalarSelect[Any]:
+    """A JSON object that says how many rows have each value."""
+    groups = select(value, func.count()).where(*where).group_by(value).subquery()
+    return select(func.coalesce(func.jsonb_object_agg(*groups.c), constant("{}"))).scalar_subquery()

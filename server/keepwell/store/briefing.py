@@ -2,10 +2,58 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime
+from typing import Any
 
+from sqlalchemy import (
+    ColumnElement,
+    Date,
+    FromClause,
+    Integer,
+    ScalarSelect,
+    bindparam,
+    case,
+    cast,
+    exists,
+    func,
+    null,
+    select,
+    true,
+    union_all,
+)
+from sqlalchemy.dialects.postgresql import aggregate_order_by
+
+from keepwell.store import tables
+from keepwell.store.banks import HAS_NAME
 from keepwell.store.database import Session
-from keepwell.store.records import Bank, columns
-from keepwell.store.tables import FILED_AS_CONSTRAINT, STANDS
+from keepwell.store.expressions import (
+    Query,
+    among,
+    array_of,
+    columns,
+    constant,
+    count_of,
+    each,
+    has_row,
+    lookup,
+    rows_of,
+    value_of,
+)
+from keepwell.store.records import Bank
+from keepwell.store.tables import (
+    IS_CONTESTED,
+    Time,
+    banks,
+    directives,
+    doubts,
+    evidence,
+    findings,
+    jobs,
+    llm_usage,
+    memories,
+    mental_model_versions,
+    mental_models,
+    observations,
+)
 from keepwell.vocabulary import Kind, Status
 
 # The beliefs that changed last, and the memories that came last, are what "lately" means.
@@ -15,6 +63,7 @@ MAX_STANDING = 500
 MAX_CONFLICTS = 12
 MAX_SALIENT = 12
 NOTE_LENGTH = 600
+MAX_RIVALS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,83 +115,176 @@ class Briefing:
     refreshing: bool
 
 
-def _beliefs(source: str) -> str:
-    return f"""(
-        SELECT json_agg(json_build_array(
-            id, text, kind, status, proof_count, inferred, pinned,
-            CAST(last_said_at AS date),
-            EXISTS (SELECT FROM doubts WHERE belief_bank = b.id AND belief = o.id AND NOT dismissed OFFSET 0),
-            CASE WHEN status IN ('superseded', 'contested') THEN (
-                SELECT json_agg(json_build_array(other, r.text, CAST(r.last_said_at AS date)))
-                FROM unnest(o.superseded_by || o.contested_by[1:3]) other,
-                     LATERAL (SELECT * FROM observations WHERE bank = b.id AND id = other OFFSET 0) r) END))
-        FROM ({source}) o)"""
+_NAMED = select(*columns(Bank, banks)).where(HAS_NAME).cte("named")
+_BANK = select(_NAMED.c.id).correlate(None).scalar_subquery()
+_SINCE = bindparam("since", type_=Time)
+_LINES = bindparam("lines", type_=Integer)
+_IN_BANK = observations.c.bank == _BANK
 
 
-# After the pinned, what a caller filed as a constraint comes before what merely reads like one. Of equals the
-# oldest come first: they are the ones that have left the agent's context.
-_STANDING = f"""
-    SELECT whole.* FROM (
-        SELECT id FROM (
-            (SELECT 0 tier, id, proof_count, last_said_at FROM observations WHERE bank = b.id AND {STANDS} AND pinned
-             ORDER BY last_said_at LIMIT :lines)
-            UNION ALL
-            (SELECT 1, filed.id, proof_count, last_said_at FROM (
-                 SELECT id FROM memories WHERE bank = b.id AND {FILED_AS_CONSTRAINT} ORDER BY serial OFFSET 0) m,
-                 LATERAL (SELECT observation FROM evidence WHERE bank = b.id AND memory = m.id OFFSET 0) e,
-                 LATERAL (SELECT * FROM observations WHERE bank = b.id AND id = e.observation OFFSET 0) filed
-             WHERE {STANDS} LIMIT :lines)
-            UNION ALL
-            (SELECT 2, * FROM (
-                 SELECT id, proof_count, last_said_at FROM observations
-                 WHERE bank = b.id AND {STANDS} AND NOT pinned ORDER BY last_said_at LIMIT {MAX_STANDING}) oldest
-             ORDER BY proof_count DESC, last_said_at LIMIT :lines)) tiers
-        GROUP BY id, proof_count, last_said_at
-        ORDER BY min(tier), proof_count DESC, last_said_at LIMIT :lines) chosen,
-        LATERAL (SELECT * FROM observations WHERE bank = b.id AND id = chosen.id OFFSET 0) whole"""
-_CONTESTED = f"""
-    SELECT * FROM observations WHERE bank = b.id AND status = 'contested'
-    ORDER BY changed_at DESC LIMIT {2 * MAX_CONFLICTS}"""
-_RECENT = f"""
-    SELECT id, text, kind, status, proof_count, inferred, pinned, last_said_at, changed_at,
-           superseded_by, contested_by
-    FROM observations WHERE bank = b.id ORDER BY changed_at DESC LIMIT {RECENT_BELIEFS}"""
-_CHANGED = """
-    SELECT * FROM recent WHERE status <> 'contested' AND coalesce(changed_at > :since, status = 'superseded')
-    ORDER BY status = 'active', changed_at DESC, id DESC LIMIT :lines"""
-_SALIENT = f"""
-    SELECT * FROM recent WHERE status = 'active' AND kind <> 'constraint' AND NOT pinned
-    AND coalesce(changed_at <= :since, true)
-    ORDER BY proof_count + CAST(kind IN ('decision', 'failure', 'preference') AS int) DESC, last_said_at DESC
-    LIMIT {MAX_SALIENT}"""
+def _as_lists(*values: ColumnElement[Any]) -> ColumnElement[Any]:
+    """All rows as one JSON value, with a list for each."""
+    return func.json_agg(func.json_build_array(*values))
 
-_BRIEFING = f"""
-    SELECT {columns(Bank, "b")}, parts.* FROM banks b, LATERAL (
-        WITH recent AS MATERIALIZED ({_RECENT})
-        SELECT {_beliefs(_STANDING)}, {_beliefs(_CONTESTED)}, {_beliefs(_CHANGED)}, {_beliefs(_SALIENT)},
-            (SELECT json_agg(json_build_array(id, left(text, {NOTE_LENGTH}), CAST(said_at AS date)))
-             FROM (SELECT * FROM memories WHERE bank = b.id ORDER BY serial DESC LIMIT {RECENT_MEMORIES}) m
-             WHERE origin = 'retained' AND version IS NULL AND retired_at IS NULL
-             AND coalesce(stored_at > :since, true)
-             AND NOT EXISTS (SELECT FROM evidence WHERE bank = b.id AND memory = m.id OFFSET 0)),
-            (SELECT json_agg(json_build_array(id, name, v.text, v.memories <> '{{}}') ORDER BY id)
-             FROM mental_models d LEFT JOIN LATERAL (
-                 SELECT text, memories FROM mental_model_versions WHERE bank = b.id AND model = d.id
-                 ORDER BY version DESC LIMIT 1) v ON true
-             WHERE d.bank = b.id),
-            ARRAY(SELECT content FROM directives WHERE bank = b.id AND is_active AND tags = '{{}}'
-                  ORDER BY priority DESC, id),
-            ARRAY(SELECT concat_ws(' Fix: ', message, fix) FROM findings
-                  WHERE bank = b.id AND state IN ('failure', 'warning') ORDER BY state, check_name),
-            (SELECT count(*) FROM jobs WHERE bank = b.id AND failed),
-            (SELECT last_error FROM llm_usage WHERE bank = b.id AND day = current_date),
-            EXISTS (SELECT FROM jobs WHERE bank = b.id AND kind = 'refresh')) parts
-    WHERE lower(b.name) = lower(:name)"""
+
+def _beliefs(query: Query) -> ScalarSelect[Any]:
+    """The observations that the query finds, each as the fields of a `Belief`."""
+    found = query.subquery()
+    rivals = found.c.contested_by[constant(1) : constant(MAX_RIVALS)]
+    wanted = each(id=func.array_remove(func.array_prepend(found.c.superseded_by, rivals), null()))
+    other = lookup(observations, _IN_BANK, observations.c.id == wanted.c.id)
+    others = select(_as_lists(other.c.id, other.c.text, cast(other.c.last_said_at, Date))).select_from(
+        wanted, other
+    )
+    return select(
+        _as_lists(
+            found.c.id,
+            found.c.text,
+            found.c.kind,
+            found.c.status,
+            found.c.proof_count,
+            found.c.inferred,
+            found.c.pinned,
+            cast(found.c.last_said_at, Date),
+            has_row(
+                doubts, doubts.c.belief_bank == _BANK, doubts.c.belief == found.c.id, ~doubts.c.dismissed
+            ),
+            case((among(found.c.status, ["superseded", "contested"]), others.scalar_subquery())),
+        )
+    ).scalar_subquery()
+
+
+def _standing() -> Query:
+    """Pinned beliefs, then those that a caller filed as constraints, then those that merely read like one.
+
+    Of equals the oldest come first, because they are the ones that have left the agent's context.
+    """
+    standing = select(observations.c.id, observations.c.proof_count, observations.c.last_said_at).where(
+        _IN_BANK, tables.STANDS
+    )
+    oldest_first = standing.order_by(observations.c.last_said_at)
+    pinned = oldest_first.where(observations.c.pinned).limit(_LINES)
+
+    notes = select(memories.c.id).where(memories.c.bank == _BANK, tables.FILED_AS_CONSTRAINT)
+    note = notes.order_by(memories.c.serial).offset(constant(0)).subquery()
+    support = lookup(evidence, evidence.c.bank == _BANK, evidence.c.memory == note.c.id)
+    # The other conditions are tested after the lookup, or they would lead it to their partial index.
+    belief = (
+        rows_of(observations, _IN_BANK, observations.c.id == support.c.observation)
+        .add_columns(tables.STANDS.label("stands"))
+        .offset(constant(0))
+        .lateral()
+    )
+    filed = (
+        select(belief.c.id, belief.c.proof_count, belief.c.last_said_at)
+        .select_from(note, support, belief)
+        .where(belief.c.stands)
+        .limit(_LINES)
+    )
+
+    oldest = oldest_first.where(~observations.c.pinned).limit(constant(MAX_STANDING)).subquery()
+    inferred = select(oldest).order_by(oldest.c.proof_count.desc(), oldest.c.last_said_at).limit(_LINES)
+
+    tiers = union_all(
+        *(
+            tier.add_columns(constant(rank).label("rank"))
+            for rank, tier in enumerate([pinned, filed, inferred])
+        )
+    ).subquery()
+    chosen = (
+        select(tiers.c.id)
+        .group_by(tiers.c.id, tiers.c.proof_count, tiers.c.last_said_at)
+        .order_by(func.min(tiers.c.rank), tiers.c.proof_count.desc(), tiers.c.last_said_at)
+        .limit(_LINES)
+        .subquery()
+    )
+    whole = lookup(observations, _IN_BANK, observations.c.id == chosen.c.id)
+    return select(whole).select_from(chosen, whole)
+
+
+def _changed(recent: FromClause) -> Query:
+    is_news = func.coalesce(recent.c.changed_at > _SINCE, recent.c.status == "superseded")
+    order = (recent.c.status == "active", recent.c.changed_at.desc(), recent.c.id.desc())
+    return select(recent).where(recent.c.status != "contested", is_news).order_by(*order).limit(_LINES)
+
+
+def _salient(recent: FromClause) -> Query:
+    is_old = func.coalesce(recent.c.changed_at <= _SINCE, true())
+    weight = recent.c.proof_count + cast(among(recent.c.kind, ["decision", "failure", "preference"]), Integer)
+    return (
+        select(recent)
+        .where(recent.c.status == "active", recent.c.kind != "constraint", ~recent.c.pinned, is_old)
+        .order_by(weight.desc(), recent.c.last_said_at.desc())
+        .limit(constant(MAX_SALIENT))
+    )
+
+
+def _notes() -> ScalarSelect[Any]:
+    newest_first = select(memories).where(memories.c.bank == _BANK).order_by(memories.c.serial.desc())
+    note = newest_first.limit(constant(RECENT_MEMORIES)).subquery()
+    return value_of(
+        _as_lists(note.c.id, func.left(note.c.text, NOTE_LENGTH), cast(note.c.said_at, Date)),
+        note,
+        note.c.origin == "retained",
+        note.c.version.is_(None),
+        note.c.retired_at.is_(None),
+        func.coalesce(note.c.stored_at > _SINCE, true()),
+        ~has_row(evidence, evidence.c.bank == _BANK, evidence.c.memory == note.c.id),
+    )
+
+
+def _summaries() -> ScalarSelect[Any]:
+    models, versions = mental_models, mental_model_versions
+    own = rows_of(versions, versions.c.bank == _BANK, versions.c.model == models.c.id)
+    latest = own.order_by(versions.c.version.desc()).limit(constant(1)).lateral()
+    summary = func.json_build_array(
+        models.c.id, models.c.name, latest.c.text, latest.c.memories != constant("{}")
+    )
+    return (
+        select(func.json_agg(aggregate_order_by(summary, models.c.id)))
+        .select_from(models.outerjoin(latest, true()))
+        .where(models.c.bank == _BANK)
+        .scalar_subquery()
+    )
+
+
+def _briefing() -> Query:
+    shown = [column for column in observations.c if column.name != "embedding"]
+    last_changed = select(*shown).where(_IN_BANK).order_by(observations.c.changed_at.desc())
+    recent = last_changed.limit(constant(RECENT_BELIEFS)).cte("recent")
+    rules = select(directives.c.content).where(
+        directives.c.bank == _BANK, directives.c.is_active, directives.c.tags == constant("{}")
+    )
+    troubles = select(func.concat_ws(" Fix: ", findings.c.message, findings.c.fix)).where(
+        findings.c.bank == _BANK, among(findings.c.state, ["failure", "warning"])
+    )
+    return select(
+        _NAMED,
+        _beliefs(_standing()),
+        _beliefs(last_changed.where(IS_CONTESTED).limit(constant(2 * MAX_CONFLICTS))),
+        _beliefs(_changed(recent)),
+        _beliefs(_salient(recent)),
+        _notes(),
+        _summaries(),
+        array_of(rules.order_by(directives.c.priority.desc(), directives.c.id)),
+        array_of(troubles.order_by(findings.c.state, findings.c.check_name)),
+        count_of(jobs, jobs.c.bank == _BANK, jobs.c.failed),
+        value_of(
+            llm_usage.c.last_error,
+            llm_usage,
+            llm_usage.c.bank == _BANK,
+            llm_usage.c.day == func.current_date(),
+        ),
+        exists().where(jobs.c.bank == _BANK, jobs.c.kind == "refresh"),
+    )
+
+
+_BRIEFING = _briefing()
 
 
 async def read(db: Session, name: str, since: datetime | None, lines: int) -> Briefing | None:
     """`lines` bounds the standing beliefs and the changes."""
-    rows = await db.rows(_BRIEFING, name=name, since=since, lines=lines)
+    rows = await db.rows(_BRIEFING, bank=name, since=since, lines=lines)
     if not rows:
         return None
     width = len(fields(Bank))

@@ -1,17 +1,14 @@
 """Lists that a person pages through in the console. Each comes with how many there are in all."""
 
-from collections.abc import Callable, Collection
-from dataclasses import fields
-from typing import Any, TypeVar
+from collections.abc import Collection
 
-from sqlalchemy import Select, Table, and_, exists, func, or_, select
+from sqlalchemy import and_, exists, or_, select
 
 from keepwell.store.database import Session
+from keepwell.store.expressions import columns
 from keepwell.store.records import Doubt, Entity, Memory
 from keepwell.store.tables import aliases, doubts, entities, memories, observations
 from keepwell.vocabulary import Kind
-
-T = TypeVar("T")
 
 
 async def open_doubts(
@@ -23,7 +20,8 @@ async def open_doubts(
         successor.c.bank == bank, successor.c.id == doubts.c.successor, successor.c.status == "retracted"
     )
     query = (
-        _select(Doubt, doubts)
+        select(*columns(Doubt, doubts))
+        .select_from(doubts)
         .join(memories, and_(memories.c.bank == bank, memories.c.id == doubts.c.memory))
         .join(belief, and_(belief.c.bank == doubts.c.belief_bank, belief.c.id == doubts.c.belief))
         .where(
@@ -39,43 +37,31 @@ async def open_doubts(
         )
         .order_by(doubts.c.chance.desc(), doubts.c.memory.desc(), doubts.c.belief)
     )
-    return await _page(db, Doubt, query, limit, offset)
+    return await db.page(Doubt, query, limit, offset)
 
 
 async def memories_by_date(
     db: Session, bank: int, kind: Kind | None, containing: str, limit: int, offset: int
 ) -> tuple[list[Memory], int]:
     """The current memories, the last said first."""
-    query = _select(Memory, memories).where(memories.c.bank == bank, memories.c.retired_at.is_(None))
+    query = select(*columns(Memory, memories)).where(memories.c.bank == bank, memories.c.retired_at.is_(None))
     if kind:
         query = query.where(memories.c.kind == kind)
     if containing:
         query = query.where(memories.c.text.icontains(containing, autoescape=True))
     query = query.order_by(memories.c.said_at.desc(), memories.c.serial.desc())
-    return await _page(db, Memory, query, limit, offset)
+    return await db.page(Memory, query, limit, offset)
 
 
 async def entities_named(
     db: Session, bank: int, key: str, limit: int, offset: int
 ) -> tuple[list[Entity], int]:
     """Those with `key` in one of their aliases, the most mentioned first."""
-    query = _select(Entity, entities).where(entities.c.bank == bank)
+    query = select(*columns(Entity, entities)).where(entities.c.bank == bank)
     if key:
         named = select(aliases.c.entity).where(
             aliases.c.bank == bank, aliases.c.key.contains(key, autoescape=True)
         )
         query = query.where(entities.c.id.in_(named))
     query = query.order_by(entities.c.mention_count.desc(), entities.c.id)
-    return await _page(db, Entity, query, limit, offset)
-
-
-def _select(record: Any, table: Table) -> Select[Any]:
-    return select(*(table.c[field.name] for field in fields(record))).select_from(table)
-
-
-async def _page(
-    db: Session, record: Callable[..., T], query: Select[Any], limit: int, offset: int
-) -> tuple[list[T], int]:
-    rows = await db.connection.execute(query.limit(limit).offset(offset))
-    total = await db.connection.scalar(select(func.count()).select_from(query.order_by(None).subquery()))
-    return [record(*row) for row in rows], total or 0
+    return await db.page(Entity, query, limit, offset)

@@ -1,17 +1,49 @@
-"""What recall asks of the database besides postings and vectors."""
+"""What recall and reflect ask of the database, besides postings and nearest vectors."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Executable,
+    FromClause,
+    Text,
+    bindparam,
+    cast,
+    func,
+    null,
+    select,
+    union,
+    union_all,
+)
 
-from keepwell.store import memories, observations
 from keepwell.store.database import Session
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    LIMIT,
+    Conditions,
+    Query,
+    among,
+    array_of,
+    array_parameter,
+    columns,
+    constant,
+    each,
+    lookup,
+    rows_of,
+    value_of,
+)
 from keepwell.store.filters import Filter
 from keepwell.store.records import Memory, Observation
+from keepwell.store.tables import Time, entities, evidence, links, memories, mentions, observations, vectors
+from keepwell.store.vectors import cosine
 from keepwell.vocabulary import Status, Vector
 
 # Times are seconds since 1970. What is missing (a vector, a period) is NaN.
@@ -28,6 +60,41 @@ PROFILE = np.dtype(
         ("speaker_named", ">i4"),  # its speaker's place among the names in the query, from 1; 0 if not there
     ]
 )
+# A period that overlaps the one asked for is looked for among those that end at most this much later.
+LONGEST_PERIOD = timedelta(days=32)
+MEMORIES_PER_BELIEF = 3
+
+_WANTED = each(id=IDS)
+
+
+def _wanted_memory(conditions: Conditions) -> FromClause:
+    return lookup(memories, memories.c.bank == BANK, memories.c.id == _WANTED.c.id, *conditions)
+
+
+@cache
+def _profiles(conditions: Conditions) -> Query:
+    memory = _wanted_memory(conditions)
+    numbers = [
+        value_of(
+            cosine(vectors.c.embedding), vectors, vectors.c.bank == BANK, vectors.c.memory == memory.c.id
+        ),
+        *(
+            func.date_part(constant("epoch"), memory.c[name])
+            for name in ("said_at", "about_start", "about_end")
+        ),
+    ]
+    speaker_named = func.array_position(array_parameter("names", Text), func.lower(memory.c.speaker))
+    fields = [
+        *(func.float8send(func.coalesce(number, constant("NaN"))) for number in numbers),
+        func.int2send(memory.c.length),
+        func.int2send(memory.c.traits),
+        func.boolsend(memory.c.speaker.is_not(None)),
+        func.int4send(func.coalesce(speaker_named, constant(0))),
+    ]
+    packed: ColumnElement[Any] = func.int8send(memory.c.id)
+    for field in fields:
+        packed = packed.concat(field)
+    return select(func.string_agg(packed, constant(""))).select_from(_WANTED, memory)
 
 
 async def profiles(
@@ -35,45 +102,34 @@ async def profiles(
 ) -> NDArray[Any]:
     """What ranking needs to know of each memory that passes the filter, packed as `PROFILE`, by id."""
     packed = await db.value(
-        f"""SELECT string_agg(int8send(m.id) || float8send(coalesce(
-                    (SELECT -(embedding <#> :query) FROM vectors WHERE bank = :bank AND memory = m.id), 'NaN'))
-                || float8send(date_part('epoch', said_at))
-                || float8send(coalesce(date_part('epoch', about_start), 'NaN'))
-                || float8send(coalesce(date_part('epoch', about_end), 'NaN'))
-                || int2send(length) || int2send(traits) || boolsend(speaker IS NOT NULL)
-                || int4send(coalesce(array_position(CAST(:names AS text[]), lower(speaker)), 0)), '')
-            FROM unnest(CAST(:ids AS bigint[])) wanted, LATERAL (
-                SELECT id, said_at, about_start, about_end, length, traits, speaker
-                FROM memories m WHERE bank = :bank AND id = wanted AND {only.sql} OFFSET 0) m""",
-        bank=bank,
-        ids=ids,
-        query=query,
-        names=names,
-        **only.values,
+        _profiles(only.conditions), bank=bank, ids=ids, query=query, names=names, **only.values
     )
     found = np.frombuffer(packed or b"", PROFILE).astype(PROFILE.newbyteorder("="))
     return found[np.argsort(found["memory"])]
+
+
+@cache
+def _in_period(conditions: Conditions) -> Query:
+    start, end = bindparam("start", type_=Time), bindparam("end", type_=Time)
+    admitted = select(memories.c.id).where(memories.c.bank == BANK, *conditions).limit(LIMIT)
+    said = admitted.where(memories.c.said_at >= start, memories.c.said_at < end)
+    about = admitted.where(
+        memories.c.about_end > start,
+        memories.c.about_start < end,
+        memories.c.about_end < end + LONGEST_PERIOD,
+    )
+    found = union(said.order_by(memories.c.said_at.desc()), about.order_by(memories.c.about_end.desc()))
+    return select(array_of(found))
 
 
 async def in_period(
     db: Session, bank: int, start: datetime, end: datetime, limit: int, only: Filter
 ) -> list[int]:
     """Memories said in the period, and memories about it; the latest `limit` of each."""
-    ids: list[int] | None = await db.value(
-        f"""SELECT array_agg(id) FROM (
-            (SELECT id FROM memories m WHERE bank = :bank AND said_at >= :start AND said_at < :end
-             AND {only.sql} ORDER BY said_at DESC LIMIT :limit)
-            UNION
-            (SELECT id FROM memories m WHERE bank = :bank AND about_end > :start AND about_start < :end
-             AND about_end < CAST(:end AS timestamptz) + interval '32 days'
-             AND {only.sql} ORDER BY about_end DESC LIMIT :limit)) found""",
-        bank=bank,
-        start=start,
-        end=end,
-        limit=limit,
-        **only.values,
+    ids: list[int] = await db.value(
+        _in_period(only.conditions), bank=bank, start=start, end=end, limit=limit, **only.values
     )
-    return ids or []
+    return ids
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,27 +142,39 @@ class Step:
     memories: list[int]
 
 
+def _walk() -> Executable:
+    named, seeds = each(id=array_parameter("named")), each(id=array_parameter("seeds"))
+    mention = lookup(mentions, mentions.c.bank == BANK, mentions.c.memory == seeds.c.id)
+    origin = union_all(
+        select(cast(null(), BigInteger).label("seed"), named.c.id.label("entity")),
+        select(seeds.c.id, mention.c.entity).select_from(seeds, mention),
+    ).subquery()
+    entity = lookup(
+        entities,
+        entities.c.bank == BANK,
+        entities.c.id == origin.c.entity,
+        entities.c.mention_count <= bindparam("most"),
+    )
+    mentioning = rows_of(
+        mentions, mentions.c.bank == BANK, mentions.c.entity == entity.c.id
+    ).with_only_columns(mentions.c.memory)
+    causes = rows_of(links, links.c.bank == BANK, links.c.kind == constant("cause"))
+    linked = union_all(
+        causes.where(links.c.source == seeds.c.id).with_only_columns(links.c.target),
+        causes.where(links.c.target == seeds.c.id).with_only_columns(links.c.source),
+    )
+    return union_all(
+        select(origin.c.seed, entity.c.id, entity.c.name, array_of(mentioning)).select_from(origin, entity),
+        select(seeds.c.id, null(), null(), array_of(linked)),
+    )
+
+
+_WALK = _walk()
+
+
 async def walk(db: Session, bank: int, named: Sequence[int], seeds: Sequence[int], most: int) -> list[Step]:
     """One hop from the named entities and from the seeds, never by an entity with over `most` mentions."""
-    return await db.all(
-        Step,
-        """SELECT origin.seed, e.id, e.name,
-                  ARRAY(SELECT memory FROM mentions WHERE bank = :bank AND entity = e.id)
-           FROM (SELECT CAST(NULL AS bigint) seed, unnest(CAST(:named AS bigint[])) entity
-                 UNION ALL SELECT seed, entity FROM unnest(CAST(:seeds AS bigint[])) seed,
-                     LATERAL (SELECT entity FROM mentions WHERE bank = :bank AND memory = seed OFFSET 0) n) origin,
-                LATERAL (SELECT id, name FROM entities
-                         WHERE bank = :bank AND id = origin.entity AND mention_count <= :most OFFSET 0) e
-           UNION ALL
-           SELECT seed, NULL, NULL, ARRAY(
-               SELECT target FROM links WHERE bank = :bank AND source = seed AND kind = 'cause'
-               UNION ALL SELECT source FROM links WHERE bank = :bank AND target = seed AND kind = 'cause')
-           FROM unnest(CAST(:seeds AS bigint[])) seed""",
-        bank=bank,
-        named=named,
-        seeds=seeds,
-        most=most,
-    )
+    return await db.all(Step, _WALK, bank=bank, named=named, seeds=seeds, most=most)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,46 +186,45 @@ class Surveyed:
 
 async def passing(db: Session, bank: int, ids: Collection[int], only: Filter) -> list[Memory]:
     """Those of these memories that pass the filter, in the order given."""
-    return await db.all(
-        Memory,
-        f"""SELECT {memories.COLUMNS} FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT * FROM memories m WHERE bank = :bank AND id = wanted AND {only.sql} OFFSET 0) m""",
-        bank=bank,
-        ids=list(ids),
-        **only.values,
-    )
+    memory = _wanted_memory(only.conditions)
+    query = select(*columns(Memory, memory)).select_from(_WANTED, memory)
+    return await db.all(Memory, query, bank=bank, ids=list(ids), **only.values)
 
 
 async def latest(db: Session, bank: int, only: Filter, limit: int) -> list[int]:
-    sql = f"SELECT id FROM memories m WHERE bank = :bank AND {only.sql} ORDER BY serial DESC LIMIT :limit"
-    return await db.column(sql, bank=bank, limit=limit, **only.values)
+    query = select(memories.c.id).where(memories.c.bank == bank, *only.conditions)
+    return await db.column(query.order_by(memories.c.serial.desc()).limit(limit), **only.values)
 
 
 async def behind(db: Session, bank: int, statuses: Sequence[Status], limit: int) -> list[int]:
     """The memories that support the beliefs which last came to have one of these statuses."""
-    return await db.column(
-        """SELECT e.memory FROM (
-               SELECT id FROM observations WHERE bank = :bank AND status = ANY(:statuses)
-               ORDER BY changed_at DESC LIMIT :limit) o,
-           LATERAL (SELECT memory FROM evidence WHERE bank = :bank AND observation = o.id LIMIT 3) e""",
-        bank=bank,
-        statuses=statuses,
-        limit=limit,
+    beliefs = select(observations.c.id).where(
+        observations.c.bank == bank, among(observations.c.status, statuses)
     )
+    belief = beliefs.order_by(observations.c.changed_at.desc()).limit(limit).subquery()
+    supports = rows_of(evidence, evidence.c.bank == bank, evidence.c.observation == belief.c.id)
+    support = supports.limit(constant(MEMORIES_PER_BELIEF)).lateral()
+    return await db.column(select(support.c.memory).select_from(belief, support))
 
 
 async def beliefs_on(db: Session, bank: int, ids: Collection[int], only: Filter) -> list[Surveyed]:
     """The beliefs that rest on those of these memories that pass the filter."""
-    rows = await db.rows(
-        f"""SELECT o.embedding, resting.speaker, {observations.COLUMNS} FROM (
-                SELECT observation, max(speaker) speaker FROM unnest(CAST(:ids AS bigint[])) wanted,
-                LATERAL (SELECT speaker FROM memories m WHERE bank = :bank AND id = wanted AND {only.sql} OFFSET 0) m,
-                LATERAL (SELECT observation FROM evidence WHERE bank = :bank AND memory = wanted OFFSET 0) e
-                GROUP BY 1) resting,
-            LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = observation OFFSET 0) o
-            WHERE o.embedding IS NOT NULL ORDER BY o.id""",
-        bank=bank,
-        ids=list(ids),
-        **only.values,
+    memory = _wanted_memory(only.conditions)
+    support = lookup(evidence, evidence.c.bank == BANK, evidence.c.memory == memory.c.id)
+    resting = (
+        select(support.c.observation, func.max(memory.c.speaker).label("speaker"))
+        .select_from(_WANTED, memory, support)
+        .group_by(support.c.observation)
+        .subquery()
     )
-    return [Surveyed(Observation(*row[2:]), row[0].to_numpy().astype("f4"), row[1]) for row in rows]
+    belief = lookup(observations, observations.c.bank == BANK, observations.c.id == resting.c.observation)
+    query = (
+        select(belief.c.embedding, resting.c.speaker, *columns(Observation, belief))
+        .select_from(resting, belief)
+        .where(belief.c.embedding.is_not(None))
+        .order_by(belief.c.id)
+    )
+    rows = await db.rows(query, bank=bank, ids=list(ids), **only.values)
+    return [
+        Surveyed(Observation(*row[2:]), row.embedding.to_numpy().astype("f4"), row.speaker) for row in rows
+    ]

@@ -5,10 +5,22 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Literal
 
+from sqlalchemy import (
+    func,
+    select,
+)
+
 from keepwell.store import tables
 from keepwell.store.database import Session, row_of
-from keepwell.store.memories import COLUMNS
-from keepwell.store.records import Memory, columns
+from keepwell.store.expressions import (
+    BANK,
+    among,
+    columns,
+    has_row,
+    upsert,
+)
+from keepwell.store.records import Memory
+from keepwell.store.tables import digest_items, digests, evidence, history, links, memories
 from keepwell.vocabulary import Kind
 
 Source = Literal["git", "transcripts", "captured"]
@@ -16,8 +28,6 @@ DigestStatus = Literal["held", "applied", "rejected", "undone"]
 
 # The key of a memory's metadata that names the digest which added it.
 ADDED_BY = "digest"
-_IS_TURN = f"""m.origin = 'captured' AND m.role IS NOT NULL AND m.retired_at IS NULL
-               AND m.metadata -> '{ADDED_BY}' IS NULL"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,55 +53,59 @@ class DigestItem:
     taken_from: int | None
 
 
-_DIGESTS = f"SELECT {columns(Digest, 'd')} FROM digests d WHERE bank = :bank"
-_ITEMS = f"SELECT {columns(DigestItem, 'i')} FROM digest_items i WHERE bank = :bank"
+_DIGESTS = select(*columns(Digest, digests)).where(digests.c.bank == BANK)
+_ITEMS = select(*columns(DigestItem, digest_items)).where(digest_items.c.bank == BANK)
+_TURNS = select(*columns(Memory, memories)).where(
+    memories.c.bank == BANK,
+    memories.c.origin == "captured",
+    memories.c.role.is_not(None),
+    tables.IS_CURRENT,
+    ~memories.c.metadata.has_key(ADDED_BY),
+)
 
 
 async def save(db: Session, bank: int, digest: Digest) -> None:
-    await db.run(
-        """INSERT INTO digests VALUES (:bank, :id, :day, :source, :status, :considered, :created_at)
-           ON CONFLICT (bank, id) DO UPDATE SET status = excluded.status, considered = excluded.considered""",
-        **row_of(digest, bank=bank),
-    )
+    await db.run(upsert(digests, "status", "considered"), **row_of(digest, bank=bank))
 
 
 async def get(db: Session, bank: int, digest: int) -> Digest | None:
-    return await db.first(Digest, f"{_DIGESTS} AND id = :id", bank=bank, id=digest)
+    return await db.first(Digest, _DIGESTS.where(digests.c.id == digest), bank=bank)
 
 
 async def page(
     db: Session, bank: int, status: DigestStatus | None, limit: int, offset: int
 ) -> tuple[list[Digest], int]:
     """Newest first, and how many there are in all."""
-    sql = f"{_DIGESTS} AND status = coalesce(:status, status)"
-    values = {"bank": bank, "status": status}
-    found = await db.all(
-        Digest, f"{sql} ORDER BY id DESC LIMIT :limit OFFSET :offset", limit=limit, offset=offset, **values
-    )
-    return found, await db.value(f"SELECT count(*) FROM ({sql}) found", **values)
+    query = _DIGESTS.where(digests.c.status == status) if status else _DIGESTS
+    return await db.page(Digest, query.order_by(digests.c.id.desc()), limit, offset, bank=bank)
 
 
 async def sizes(db: Session, bank: int, digests: Sequence[int]) -> dict[int, int]:
-    sql = "SELECT digest, count(*) FROM digest_items WHERE bank = :bank AND digest = ANY(:ids) GROUP BY 1"
-    return dict.fromkeys(digests, 0) | dict(await db.rows(sql, bank=bank, ids=digests))
+    query = select(digest_items.c.digest, func.count()).where(
+        digest_items.c.bank == bank, among(digest_items.c.digest, digests)
+    )
+    return dict.fromkeys(digests, 0) | dict(await db.rows(query.group_by(digest_items.c.digest)))
 
 
 async def items(db: Session, bank: int, digest: int) -> list[DigestItem]:
-    return await db.all(DigestItem, f"{_ITEMS} AND digest = :id ORDER BY position", bank=bank, id=digest)
+    query = _ITEMS.where(digest_items.c.digest == digest).order_by(digest_items.c.position)
+    return await db.all(DigestItem, query, bank=bank)
 
 
 async def held_items(db: Session, bank: int, limit: int) -> list[DigestItem]:
-    sql = f"{_ITEMS} AND memory IS NULL ORDER BY said_at DESC LIMIT :limit"
-    return await db.all(DigestItem, sql, bank=bank, limit=limit)
+    query = _ITEMS.where(digest_items.c.memory.is_(None)).order_by(digest_items.c.said_at.desc())
+    return await db.all(DigestItem, query.limit(limit), bank=bank)
 
 
 async def items_saying(db: Session, bank: int, texts: Sequence[str]) -> list[DigestItem]:
-    return await db.all(DigestItem, f"{_ITEMS} AND text = ANY(:texts)", bank=bank, texts=texts)
+    return await db.all(DigestItem, _ITEMS.where(among(digest_items.c.text, texts)), bank=bank)
 
 
 async def last_position(db: Session, bank: int, digest: int) -> int:
-    sql = "SELECT max(position) FROM digest_items WHERE bank = :bank AND digest = :id"
-    return await db.value(sql, bank=bank, id=digest) or 0
+    query = select(func.max(digest_items.c.position)).where(
+        digest_items.c.bank == bank, digest_items.c.digest == digest
+    )
+    return await db.value(query) or 0
 
 
 async def add_items(db: Session, bank: int, new: Sequence[DigestItem]) -> None:
@@ -99,25 +113,23 @@ async def add_items(db: Session, bank: int, new: Sequence[DigestItem]) -> None:
 
 
 async def drop_items(db: Session, bank: int, digest: int, positions: Sequence[int]) -> None:
-    sql = "DELETE FROM digest_items WHERE bank = :bank AND digest = :id AND position = ANY(:positions)"
-    await db.run(sql, bank=bank, id=digest, positions=positions)
+    await db.run(
+        digest_items.delete().where(
+            digest_items.c.bank == bank,
+            digest_items.c.digest == digest,
+            among(digest_items.c.position, positions),
+        )
+    )
 
 
 async def turns_from(db: Session, bank: int, serial: int, limit: int) -> list[Memory]:
     """Captured turns, in their order of arrival."""
-    return await db.all(
-        Memory,
-        f"""SELECT {COLUMNS} FROM memories m WHERE bank = :bank AND serial >= :serial AND {_IS_TURN}
-            ORDER BY serial LIMIT :limit""",
-        bank=bank,
-        serial=serial,
-        limit=limit,
-    )
+    query = _TURNS.where(memories.c.serial >= serial).order_by(memories.c.serial).limit(limit)
+    return await db.all(Memory, query, bank=bank)
 
 
 async def turns_said_at(db: Session, bank: int, moment: datetime) -> list[Memory]:
-    sql = f"SELECT {COLUMNS} FROM memories m WHERE bank = :bank AND said_at = :moment AND {_IS_TURN}"
-    return await db.all(Memory, sql, bank=bank, moment=moment)
+    return await db.all(Memory, _TURNS.where(memories.c.said_at == moment), bank=bank)
 
 
 def is_turn(memory: Memory) -> bool:
@@ -126,16 +138,23 @@ def is_turn(memory: Memory) -> bool:
 
 async def mark_echoes(db: Session, bank: int, statements: Sequence[int]) -> list[int]:
     """Make an echo of each statement's support for a belief that its own turn supports. Returns the beliefs."""
-    return await db.column(
-        """UPDATE evidence e SET echo = true
-           WHERE bank = :bank AND memory = ANY(:ids) AND NOT echo AND EXISTS (
-               SELECT FROM links l, evidence turn
-               WHERE l.bank = :bank AND l.source = e.memory AND l.kind = 'derived'
-                 AND turn.bank = :bank AND turn.observation = e.observation AND turn.memory = l.target OFFSET 0)
-           RETURNING observation""",
-        bank=bank,
-        ids=statements,
+    turn = evidence.alias("turn")
+    repeats_its_turn = has_row(
+        links,
+        links.c.bank == bank,
+        links.c.source == evidence.c.memory,
+        links.c.kind == "derived",
+        has_row(
+            turn,
+            turn.c.bank == bank,
+            turn.c.observation == evidence.c.observation,
+            turn.c.memory == links.c.target,
+        ),
     )
+    echoes = evidence.update().where(
+        evidence.c.bank == bank, among(evidence.c.memory, statements), ~evidence.c.echo, repeats_its_turn
+    )
+    return await db.column(echoes.values(echo=True).returning(evidence.c.observation))
 
 
 async def drop_proof_history(
@@ -143,9 +162,10 @@ async def drop_proof_history(
 ) -> None:
     """Remove the entries by which these statements were counted as a proof and then discounted."""
     await db.run(
-        """DELETE FROM history WHERE bank = :bank AND observation = ANY(:beliefs) AND memory = ANY(:ids)
-           AND event IN ('supported', 'weakened', 'refined', 'reworded')""",
-        bank=bank,
-        beliefs=list(beliefs),
-        ids=statements,
+        history.delete().where(
+            history.c.bank == bank,
+            among(history.c.observation, beliefs),
+            among(history.c.memory, statements),
+            among(history.c.event, ["supported", "weakened", "refined", "reworded"]),
+        )
     )

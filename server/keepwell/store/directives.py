@@ -3,8 +3,17 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlalchemy import (
+    select,
+)
+
 from keepwell.store.database import Session, row_of
-from keepwell.store.records import columns
+from keepwell.store.expressions import (
+    BANK,
+    columns,
+    upsert,
+)
+from keepwell.store.tables import directives
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,23 +28,24 @@ class Directive:
     updated_at: datetime
 
 
+_EVERY = (
+    select(*columns(Directive, directives))
+    .where(directives.c.bank == BANK)
+    .order_by(directives.c.priority.desc(), directives.c.id)
+)
+_SAVE = upsert(directives, "name", "content", "priority", "is_active", "tags", "updated_at")
+
+
 async def every(db: Session, bank: int) -> list[Directive]:
     """The highest priority first."""
-    sql = f"SELECT {columns(Directive, 'd')} FROM directives d WHERE bank = :bank ORDER BY priority DESC, id"
-    return await db.all(Directive, sql, bank=bank)
+    return await db.all(Directive, _EVERY, bank=bank)
 
 
 async def save(db: Session, bank: int, directive: Directive) -> None:
-    await db.run(
-        """INSERT INTO directives
-           VALUES (:bank, :id, :name, :content, :priority, :is_active, :tags, :created_at, :updated_at)
-           ON CONFLICT (bank, id) DO UPDATE SET name = :name, content = :content, priority = :priority,
-               is_active = :is_active, tags = :tags, updated_at = :updated_at""",
-        **row_of(directive, bank=bank),
-    )
+    await db.run(_SAVE, **row_of(directive, bank=bank))
 
 
 async def delete(db: Session, bank: int, directive: int) -> bool:
     return bool(
-        await db.run("DELETE FROM directives WHERE bank = :bank AND id = :id", bank=bank, id=directive)
+        await db.run(directives.delete().where(directives.c.bank == bank, directives.c.id == directive))
     )

@@ -3,10 +3,34 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
+from sqlalchemy import (
+    Executable,
+    Integer,
+    any_,
+    bindparam,
+    func,
+    select,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from keepwell.store import tables
 from keepwell.store.database import Session, row_of
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    Conditions,
+    Query,
+    among,
+    array_parameter,
+    columns,
+    each,
+    lookup,
+)
 from keepwell.store.filters import Filter
-from keepwell.store.records import Doubt, columns
+from keepwell.store.records import Doubt
+from keepwell.store.tables import doubts, evidence, observations
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,62 +43,86 @@ class LaterWords(Doubt):
     said_at: datetime
 
 
+def _save() -> Executable:
+    given = {column.name: bindparam(column.name, type_=column.type) for column in doubts.c}
+    belief_exists = (observations.c.bank == given["belief_bank"], observations.c.id == given["belief"])
+    row = select(*given.values()).where(*belief_exists).with_for_update(read=True, key_share=True)
+    new = insert(doubts).from_select(list(given), row)
+    changes = {
+        "chance": func.greatest(doubts.c.chance, new.excluded.chance),
+        "dismissed": doubts.c.dismissed | new.excluded.dismissed,
+    }
+    return new.on_conflict_do_update(index_elements=list(doubts.primary_key), set_=changes)
+
+
+_SAVE = _save()
+
+
 async def save(db: Session, bank: int, doubts: Sequence[Doubt]) -> None:
     """One that was dismissed stays so. A linked bank's belief may have been erased meanwhile."""
-    await db.run_each(
-        """INSERT INTO doubts AS d (bank, memory, belief_bank, belief, successor, start, stop, chance, dismissed)
-           SELECT :bank, :memory, bank, id, :successor, :start, :stop, :chance, :dismissed
-           FROM observations WHERE bank = :belief_bank AND id = :belief FOR KEY SHARE
-           ON CONFLICT (bank, memory, belief_bank, belief) DO UPDATE
-           SET chance = greatest(d.chance, excluded.chance), dismissed = d.dismissed OR excluded.dismissed""",
-        [row_of(doubt, bank=bank) for doubt in doubts],
+    await db.run_each(_SAVE, [row_of(doubt, bank=bank) for doubt in doubts])
+
+
+@cache
+def _about(conditions: Conditions) -> Query:
+    memories, wanted = tables.memories, each(id=IDS)
+    doubt = lookup(
+        doubts,
+        doubts.c.belief_bank == BANK,
+        doubts.c.belief == wanted.c.id,
+        doubts.c.bank == any_(array_parameter("banks", Integer)),
+        ~doubts.c.dismissed,
     )
+    memory = lookup(memories, memories.c.bank == doubt.c.bank, memories.c.id == doubt.c.memory, *conditions)
+    return select(
+        *columns(Doubt, doubt), doubt.c.bank, memory.c.text, memory.c.heading, memory.c.said_at
+    ).select_from(wanted, doubt, memory)
 
 
 async def about(
     db: Session, banks: Sequence[int], belief_bank: int, beliefs: Collection[int], only: Filter
 ) -> list[LaterWords]:
     """The open doubts that these banks hold about the beliefs, from memories that the filter's tags and time admit."""
-    when = Filter(as_of=only.as_of).sql
-    return await db.all(
-        LaterWords,
-        f"""SELECT {columns(Doubt, "d")}, d.bank, m.text, m.heading, m.said_at
-            FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT * FROM doubts WHERE belief_bank = :belief_bank AND belief = wanted
-                     AND bank = ANY(:banks) AND NOT dismissed OFFSET 0) d,
-            LATERAL (SELECT * FROM memories m WHERE bank = d.bank AND id = d.memory
-                     AND {when} AND {only.tags_sql} OFFSET 0) m""",
-        banks=banks,
-        belief_bank=belief_bank,
-        ids=list(beliefs),
-        **only.values,
-    )
+    query = _about((only.time_condition, *only.tag_conditions))
+    return await db.all(LaterWords, query, banks=banks, bank=belief_bank, ids=list(beliefs), **only.values)
+
+
+_RAISED_BY = select(*columns(Doubt, doubts)).where(
+    doubts.c.bank == BANK, doubts.c.memory == any_(IDS), ~doubts.c.dismissed
+)
 
 
 async def raised_by(db: Session, bank: int, memories: Collection[int]) -> list[Doubt]:
-    sql = f"SELECT {columns(Doubt, 'd')} FROM doubts d WHERE bank = :bank AND memory = ANY(:ids) AND NOT dismissed"
-    return await db.all(Doubt, sql, bank=bank, ids=list(memories))
+    return await db.all(Doubt, _RAISED_BY, bank=bank, ids=list(memories))
+
+
+_SUPPORT = lookup(evidence, evidence.c.bank == BANK, evidence.c.memory == doubts.c.memory)
+_SEPARATIONS = (
+    select(doubts.c.belief, _SUPPORT.c.observation)
+    .select_from(doubts, _SUPPORT)
+    .where(
+        doubts.c.belief_bank == bindparam("belief_bank"),
+        doubts.c.belief == any_(IDS),
+        doubts.c.bank == BANK,
+        doubts.c.dismissed,
+    )
+)
 
 
 async def separations(
     db: Session, bank: int, belief_bank: int, beliefs: Collection[int]
 ) -> set[tuple[int, int]]:
     """Each of these beliefs with each belief of the bank that a caller said holds beside it."""
-    rows = await db.rows(
-        """SELECT d.belief, e.observation FROM doubts d, LATERAL (
-               SELECT observation FROM evidence WHERE bank = :bank AND memory = d.memory OFFSET 0) e
-           WHERE d.belief_bank = :belief_bank AND d.belief = ANY(:ids) AND d.bank = :bank AND d.dismissed""",
-        bank=bank,
-        belief_bank=belief_bank,
-        ids=list(beliefs),
-    )
+    rows = await db.rows(_SEPARATIONS, bank=bank, belief_bank=belief_bank, ids=list(beliefs))
     return {(belief, other) for belief, other in rows}
 
 
 async def drop(db: Session, bank: int, belief: int, memories: Collection[int]) -> None:
     await db.run(
-        "DELETE FROM doubts WHERE bank = :bank AND memory = ANY(:ids) AND belief_bank = :bank AND belief = :belief",
-        bank=bank,
-        belief=belief,
-        ids=list(memories),
+        doubts.delete().where(
+            doubts.c.bank == bank,
+            among(doubts.c.memory, memories),
+            doubts.c.belief_bank == bank,
+            doubts.c.belief == belief,
+        )
     )

@@ -2,35 +2,95 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from typing import Any
+
+from sqlalchemy import CTE, ColumnElement, FromClause, Integer, Text, any_, func, select
+from sqlalchemy.dialects.postgresql import Insert, insert
 
 from keepwell.store.database import Session
-from keepwell.store.records import Entity, columns
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    OF_BANK,
+    Query,
+    among,
+    array_parameter,
+    columns,
+    constant,
+    each,
+    lookup,
+    rows_of,
+    upsert,
+)
+from keepwell.store.records import Entity
+from keepwell.store.tables import aliases, entities, mentions
 
-_COLUMNS = columns(Entity, "e")
+MAX_PER_ALIAS = 8
+
+
+def _entity(number: ColumnElement[Any]) -> FromClause:
+    return lookup(entities, entities.c.bank == BANK, entities.c.id == number)
+
+
+def _by_alias() -> Query:
+    wanted = each(key=array_parameter("keys", Text))
+    matches = rows_of(aliases, aliases.c.bank == BANK, aliases.c.key == wanted.c.key.collate("C"))
+    alias = matches.limit(constant(MAX_PER_ALIAS)).lateral()
+    entity = _entity(alias.c.entity)
+    return select(wanted.c.key, *columns(Entity, entity)).select_from(wanted, alias, entity)
+
+
+_BY_ALIAS = _by_alias()
 
 
 async def by_alias(db: Session, bank: int, keys: Collection[str]) -> dict[str, list[Entity]]:
     found: defaultdict[str, list[Entity]] = defaultdict(list)
     if keys:
-        for key, *entity in await db.rows(
-            f"""SELECT wanted, {_COLUMNS} FROM unnest(CAST(:keys AS text[])) wanted,
-                LATERAL (SELECT entity FROM aliases WHERE bank = :bank AND key = wanted COLLATE "C" LIMIT 8) a,
-                LATERAL (SELECT * FROM entities WHERE bank = :bank AND id = a.entity OFFSET 0) e""",
-            bank=bank,
-            keys=list(keys),
-        ):
+        for key, *entity in await db.rows(_BY_ALIAS, bank=bank, keys=list(keys)):
             found[key].append(Entity(*entity))
     return dict(found)
 
 
 async def get(db: Session, bank: int, entity: int) -> Entity | None:
-    sql = f"SELECT {_COLUMNS} FROM entities e WHERE bank = :bank AND id = :id"
-    return await db.first(Entity, sql, bank=bank, id=entity)
+    return await db.first(
+        Entity, select(*columns(Entity, entities)).where(entities.c.bank == bank, entities.c.id == entity)
+    )
 
 
 async def aliases_of(db: Session, bank: int, entity: int) -> list[str]:
-    sql = "SELECT key FROM aliases WHERE bank = :bank AND entity = :id ORDER BY key"
-    return await db.column(sql, bank=bank, id=entity)
+    query = select(aliases.c.key).where(aliases.c.bank == bank, aliases.c.entity == entity)
+    return await db.column(query.order_by(aliases.c.key))
+
+
+def _save() -> Query:
+    """One statement for all three tables, which is given an array for each column."""
+
+    def filled(statement: Insert, **arrays: ColumnElement[Any]) -> CTE:
+        return statement.from_select(["bank", *arrays], select(OF_BANK, each(**arrays))).cte()
+
+    return select(constant(1)).add_cte(
+        filled(
+            upsert(entities, "name", "mention_count"),
+            id=IDS,
+            name=array_parameter("names", Text),
+            kind=array_parameter("kinds", Text),
+            mention_count=array_parameter("counts", Integer),
+        ),
+        filled(
+            insert(aliases).on_conflict_do_nothing(),
+            key=array_parameter("keys", Text),
+            entity=array_parameter("owners"),
+        ),
+        filled(
+            insert(mentions),
+            entity=array_parameter("mentioned"),
+            memory=array_parameter("memories"),
+            name=array_parameter("written", Text),
+        ),
+    )
+
+
+_SAVE = _save()
 
 
 async def save(
@@ -44,16 +104,8 @@ async def save(
     if not entities:
         return
     await db.run(
-        """WITH saved AS (
-               INSERT INTO entities SELECT :bank, * FROM unnest(CAST(:ids AS bigint[]), CAST(:names AS text[]),
-                   CAST(:kinds AS text[]), CAST(:counts AS int[]))
-               ON CONFLICT (bank, id) DO UPDATE SET name = excluded.name, mention_count = excluded.mention_count
-           ), named AS (
-               INSERT INTO aliases SELECT :bank, * FROM unnest(CAST(:keys AS text[]), CAST(:owners AS bigint[]))
-               ON CONFLICT DO NOTHING)
-           INSERT INTO mentions SELECT :bank, * FROM unnest(
-               CAST(:mentioned AS bigint[]), CAST(:memories AS bigint[]), CAST(:written AS text[]))""",
-        bank=bank,
+        _SAVE,
+        of_bank=bank,
         ids=[entity.id for entity in entities],
         names=[entity.name for entity in entities],
         kinds=[entity.kind for entity in entities],
@@ -71,42 +123,36 @@ async def unmention(db: Session, bank: int, memories: Sequence[int]) -> list[tup
 
     Returns those others, recounted, each with the names that it is still mentioned by.
     """
-    sql = "DELETE FROM mentions WHERE bank = :bank AND memory = ANY(:ids) RETURNING entity"
-    touched = list(set(await db.column(sql, bank=bank, ids=memories)))
-    rows = await db.rows(
-        """SELECT e.id, e.name, e.kind, m.count, m.names FROM entities e, LATERAL (
-               SELECT count(*), array_agg(DISTINCT name) names FROM mentions
-               WHERE bank = :bank AND entity = e.id) m
-           WHERE e.bank = :bank AND e.id = ANY(:ids)""",
-        bank=bank,
-        ids=touched,
-    )
+    dropped = mentions.delete().where(mentions.c.bank == bank, among(mentions.c.memory, memories))
+    touched = set(await db.column(dropped.returning(mentions.c.entity)))
+    own = rows_of(mentions, mentions.c.bank == bank, mentions.c.entity == entities.c.id)
+    left = own.with_only_columns(
+        func.count(), func.array_agg(mentions.c.name.distinct()).label("names")
+    ).lateral()
+    query = select(entities.c.id, entities.c.name, entities.c.kind, left).select_from(entities, left)
+    rows = await db.rows(query.where(entities.c.bank == bank, among(entities.c.id, touched)))
     orphans = [row.id for row in rows if not row.names]
-    await db.run("DELETE FROM entities WHERE bank = :bank AND id = ANY(:ids)", bank=bank, ids=orphans)
-    await db.run("DELETE FROM aliases WHERE bank = :bank AND entity = ANY(:ids)", bank=bank, ids=touched)
+    await db.run(entities.delete().where(entities.c.bank == bank, among(entities.c.id, orphans)))
+    await db.run(aliases.delete().where(aliases.c.bank == bank, among(aliases.c.entity, touched)))
     return [(Entity(*row[:4]), row.names) for row in rows if row.names]
+
+
+_MENTIONED = _entity(mentions.c.entity)
+_MENTIONED_IN = (
+    select(mentions.c.memory, *columns(Entity, _MENTIONED))
+    .select_from(mentions, _MENTIONED)
+    .where(mentions.c.bank == BANK, mentions.c.memory == any_(IDS))
+)
 
 
 async def mentioned_in(db: Session, bank: int, memories: Sequence[int]) -> dict[int, list[Entity]]:
     found: defaultdict[int, list[Entity]] = defaultdict(list)
-    for memory, *entity in await db.rows(
-        f"""SELECT n.memory, {_COLUMNS} FROM mentions n,
-            LATERAL (SELECT * FROM entities WHERE bank = :bank AND id = n.entity OFFSET 0) e
-            WHERE n.bank = :bank AND n.memory = ANY(:ids)""",
-        bank=bank,
-        ids=memories,
-    ):
+    for memory, *entity in await db.rows(_MENTIONED_IN, bank=bank, ids=memories):
         found[memory].append(Entity(*entity))
     return dict(found)
 
 
 async def memories_of(db: Session, bank: int, entity: int, limit: int, offset: int = 0) -> list[int]:
     """Newest first."""
-    return await db.column(
-        """SELECT memory FROM mentions WHERE bank = :bank AND entity = :id
-           ORDER BY memory DESC LIMIT :limit OFFSET :offset""",
-        bank=bank,
-        id=entity,
-        limit=limit,
-        offset=offset,
-    )
+    query = select(mentions.c.memory).where(mentions.c.bank == bank, mentions.c.entity == entity)
+    return await db.column(query.order_by(mentions.c.memory.desc()).limit(limit).offset(offset))

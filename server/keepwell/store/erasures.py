@@ -7,14 +7,13 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from keepwell.store import rows
 from keepwell.store.database import Session
+from keepwell.store.expressions import BANK
 from keepwell.store.tables import erasures, mental_model_versions, metadata, requests
 
 
 async def add(db: Session, bank: int, digests: Collection[bytes]) -> None:
     given = select(literal(bank), func.unnest(literal(list(digests), ARRAY(LargeBinary))))
-    await db.connection.execute(
-        insert(erasures).from_select(["bank", "digest"], given).on_conflict_do_nothing()
-    )
+    await db.run(insert(erasures).from_select(["bank", "digest"], given).on_conflict_do_nothing())
 
 
 async def remove(db: Session, bank: int, digests: Collection[bytes]) -> None:
@@ -25,8 +24,11 @@ async def among(db: Session, bank: int, digests: Collection[bytes]) -> set[bytes
     return set(await rows.grouped(db, "erasures", bank, "digest", digests))
 
 
+_HAS_ANY = select(exists().where(erasures.c.bank == BANK))
+
+
 async def has_any(db: Session, bank: int) -> bool:
-    return bool(await db.connection.scalar(select(exists().where(erasures.c.bank == bank))))
+    return bool(await db.value(_HAS_ANY, bank=bank))
 
 
 def rows_with(
@@ -45,7 +47,7 @@ async def drop_model_versions(db: Session, bank: int, memories: Collection[int])
     """Those whose writer was shown one of these memories."""
     versions = mental_model_versions
     shown = versions.c.memories.overlap(literal(list(memories), ARRAY(BigInteger)))
-    await db.connection.execute(versions.delete().where(versions.c.bank == bank, shown))
+    await db.run(versions.delete().where(versions.c.bank == bank, shown))
 
 
 async def release_requests(db: Session, bank: int, gone: Collection[int], changed: Collection[int]) -> None:
@@ -53,7 +55,7 @@ async def release_requests(db: Session, bank: int, gone: Collection[int], change
     gone_ids = literal(list(gone), ARRAY(BigInteger))
     touched = requests.c.memories.overlap(literal([*gone, *changed], ARRAY(BigInteger)))
     own = (requests.c.bank == bank, touched)
-    await db.connection.execute(requests.delete().where(*own, requests.c.key == requests.c.digest))
+    await db.run(requests.delete().where(*own, requests.c.key == requests.c.digest))
     memory = func.unnest(requests.c.memories).column_valued("memory")
     left = func.array(select(memory).where(memory != all_(gone_ids)).correlate(requests).scalar_subquery())
-    await db.connection.execute(requests.update().where(*own).values(memories=left))
+    await db.run(requests.update().where(*own).values(memories=left))

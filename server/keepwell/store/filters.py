@@ -1,23 +1,40 @@
-"""Which memories a caller asked for, as a SQL condition on the alias `m`."""
+"""Which memories a caller asked for, as conditions on the `memories` table."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import Text, and_, any_, bindparam, or_
+
+from keepwell.store.expressions import Condition, Conditions, array_parameter, constant, has_row
+from keepwell.store.tables import IS_CURRENT, Time, evidence, memories
 from keepwell.vocabulary import Kind, MemoryType, TagsMatch
 
-_TAG_CONDITIONS: dict[TagsMatch, str] = {
-    "any": "(m.tags && :tags OR m.tags = '{}')",
-    "all": "(m.tags @> :tags OR m.tags = '{}')",
-    "any_strict": "m.tags && :tags",
-    "all_strict": "m.tags @> :tags",
-    "exact": "(m.tags @> :tags AND m.tags <@ :tags)",
+_AS_OF = bindparam("as_of", type_=Time)
+_TAGS = array_parameter("tags", Text)
+
+_WAS_CURRENT = and_(memories.c.said_at <= _AS_OF, or_(IS_CURRENT, memories.c.retired_at > _AS_OF))
+_HAS_TYPE = memories.c.type == bindparam("type")
+_HAS_KIND = memories.c.kind == any_(array_parameter("kinds", Text))
+_IS_BELIEVED = has_row(evidence, evidence.c.bank == memories.c.bank, evidence.c.memory == memories.c.id)
+_IS_UNTAGGED = memories.c.tags == constant("{}")
+_HAS_TAGS: dict[TagsMatch, Condition] = {
+    "any": or_(memories.c.tags.overlap(_TAGS), _IS_UNTAGGED),
+    "all": or_(memories.c.tags.contains(_TAGS), _IS_UNTAGGED),
+    "any_strict": memories.c.tags.overlap(_TAGS),
+    "all_strict": memories.c.tags.contains(_TAGS),
+    "exact": and_(memories.c.tags.contains(_TAGS), memories.c.tags.contained_by(_TAGS)),
 }
 
 
 @dataclass(frozen=True)
 class Filter:
+    """A new filter needs a field, a condition above, and a line in each of `conditions` and `values`.
+
+    The conditions hold parameters and no values, so a query is built once for each set of them.
+    """
+
     type: MemoryType | None = None
     kinds: tuple[Kind, ...] = ()
     tags: tuple[str, ...] = ()
@@ -28,28 +45,31 @@ class Filter:
 
     @property
     def narrows(self) -> bool:
-        return bool(self.type or self.kinds or self.tags or self.as_of or self.believed)
+        """Whether it asks for anything other than all current memories."""
+        return self.as_of is not None or len(self.conditions) > 1
 
     @property
-    def sql(self) -> str:
-        conditions = [
-            "m.said_at <= :as_of AND (m.retired_at IS NULL OR m.retired_at > :as_of)"
-            if self.as_of
-            else "m.retired_at IS NULL",
-            self.type and "m.type = :type",
-            self.kinds and "m.kind = ANY(:kinds)",
-            self.tags and self.tags_sql,
-            self.believed
-            and "EXISTS (SELECT FROM evidence e WHERE e.bank = m.bank AND e.memory = m.id OFFSET 0)",
-        ]
-        return " AND ".join(condition for condition in conditions if condition)
+    def conditions(self) -> Conditions:
+        conditions = [self.time_condition, *self.tag_conditions]
+        if self.type:
+            conditions.append(_HAS_TYPE)
+        if self.kinds:
+            conditions.append(_HAS_KIND)
+        if self.believed:
+            conditions.append(_IS_BELIEVED)
+        return tuple(conditions)
 
     @property
-    def tags_sql(self) -> str:
-        return _TAG_CONDITIONS[self.tags_match] if self.tags else "true"
+    def time_condition(self) -> Condition:
+        return _WAS_CURRENT if self.as_of else IS_CURRENT
+
+    @property
+    def tag_conditions(self) -> Conditions:
+        return (_HAS_TAGS[self.tags_match],) if self.tags else ()
 
     @property
     def values(self) -> dict[str, Any]:
+        """The parameters of the conditions."""
         return {"type": self.type, "kinds": self.kinds, "tags": self.tags, "as_of": self.as_of}
 
 

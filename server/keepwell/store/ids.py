@@ -48,7 +48,9 @@ def parse_id(text: str) -> Reference | None:
 def number_of(bank: Bank, record: RecordType, text: str) -> int | None:
     """The record's number, if the text is an id of this type from this bank."""
     reference = parse_id(text)
-    return reference.number if reference and (reference.type, reference.tag) == (record, bank.tag) else None
+    if reference is None or (reference.type, reference.tag) != (record, bank.tag):
+        return None
+    return reference.number
 
 
 def not_found(bank: Bank, text: str) -> NotFound:

@@ -3,7 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sqlalchemy import (
+    except_,
+    func,
+    literal,
+    select,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from keepwell.store import tables
 from keepwell.store.database import Session
+from keepwell.store.expressions import (
+    BANK,
+    among,
+    columns,
+    has_row,
+    lookup,
+)
+from keepwell.store.tables import banks, extractions, jobs, links, llm_usage, memories, observations
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,94 +37,98 @@ class Usage:
 
 
 async def record_call(db: Session, bank: int, spent: Usage, error: str | None) -> None:
-    await db.run(
-        """INSERT INTO llm_usage AS u SELECT id, current_date, :calls, :failures, :input, :output, 0, :error
-           FROM banks WHERE id = :bank
-           ON CONFLICT (bank, day) DO UPDATE SET calls = u.calls + :calls, failures = u.failures + :failures,
-               input_tokens = u.input_tokens + :input, output_tokens = u.output_tokens + :output,
-               last_error = :error""",
-        bank=bank,
-        calls=spent.calls,
-        failures=spent.failures,
-        input=spent.input_tokens,
-        output=spent.output_tokens,
-        error=error,
-    )
+    counts = {name: getattr(spent, name) for name in ("calls", "failures", "input_tokens", "output_tokens")}
+    await _add_to_today(db, bank, counts, last_error=error)
 
 
 async def record_dropped(db: Session, bank: int, facts: int) -> None:
-    await db.run(
-        """INSERT INTO llm_usage AS u (bank, day, dropped_facts) VALUES (:bank, current_date, :facts)
-           ON CONFLICT (bank, day) DO UPDATE SET dropped_facts = u.dropped_facts + :facts""",
-        bank=bank,
-        facts=facts,
-    )
+    await _add_to_today(db, bank, {"dropped_facts": facts})
+
+
+async def _add_to_today(db: Session, bank: int, counts: dict[str, int], **replaced: str | None) -> None:
+    """Does nothing if the bank has been deleted."""
+    given = {**counts, **replaced}
+    values = [literal(value, llm_usage.c[name].type) for name, value in given.items()]
+    row = select(banks.c.id, func.current_date(), *values).where(banks.c.id == bank)
+    new = insert(llm_usage).from_select(["bank", "day", *given], row)
+    sums = {name: llm_usage.c[name] + new.excluded[name] for name in counts}
+    await db.run(new.on_conflict_do_update(index_elements=["bank", "day"], set_={**sums, **replaced}))
 
 
 async def tokens_today(db: Session) -> int:
     """By all banks together."""
+    today = lookup(llm_usage, llm_usage.c.bank == banks.c.id, llm_usage.c.day == func.current_date())
     spent = await db.value(
-        """SELECT sum(u.tokens) FROM banks b, LATERAL (
-               SELECT input_tokens + output_tokens tokens FROM llm_usage
-               WHERE bank = b.id AND day = current_date OFFSET 0) u"""
+        select(func.sum(today.c.input_tokens + today.c.output_tokens)).select_from(banks, today)
     )
     return int(spent or 0)
 
 
 async def usage(db: Session, bank: int) -> tuple[Usage, Usage, str | None]:
     """Today's, all days', and the error of the latest call."""
-    rows = await db.rows(
-        """SELECT day = current_date, last_error, calls, failures, input_tokens, output_tokens, dropped_facts
-           FROM llm_usage WHERE bank = :bank ORDER BY day DESC""",
-        bank=bank,
+    query = select(
+        (llm_usage.c.day == func.current_date()).label("is_today"),
+        llm_usage.c.last_error,
+        *columns(Usage, llm_usage),
     )
+    rows = await db.rows(query.where(llm_usage.c.bank == bank).order_by(llm_usage.c.day.desc()))
     if not rows:
         return Usage(), Usage(), None
+    latest = rows[0]
+    today = Usage(*latest[2:]) if latest.is_today else Usage()
     total = Usage(*map(sum, zip(*(row[2:] for row in rows), strict=True)))
-    return Usage(*rows[0][2:]) if rows[0][0] else Usage(), total, rows[0][1]
+    return today, total, latest.last_error
 
 
-_UNREAD = """
-    m.retired_at IS NULL AND m.origin <> 'inferred'
-    AND NOT EXISTS (SELECT FROM extractions WHERE bank = :bank AND memory = m.id OFFSET 0)"""
+_UNREAD = select(memories.c.id).where(
+    memories.c.bank == BANK,
+    tables.IS_CURRENT,
+    memories.c.origin != "inferred",
+    ~has_row(extractions, extractions.c.bank == BANK, extractions.c.memory == memories.c.id),
+)
 
 
 async def unread_among(db: Session, bank: int, ids: Sequence[int]) -> list[int]:
-    sql = f"SELECT id FROM memories m WHERE bank = :bank AND id = ANY(:ids) AND {_UNREAD} ORDER BY id"
-    return await db.column(sql, bank=bank, ids=ids)
+    return await db.column(_UNREAD.where(among(memories.c.id, ids)).order_by(memories.c.id), bank=bank)
 
 
 async def unread(db: Session, bank: int) -> list[int]:
     """The memories that the LLM has not read, and for which no job waits."""
-    return await db.column(
-        f"""SELECT id FROM memories m WHERE bank = :bank AND {_UNREAD}
-            EXCEPT SELECT unnest(records) FROM jobs WHERE bank = :bank AND kind = 'extract' AND NOT failed
-            ORDER BY 1""",
-        bank=bank,
+    queued = select(func.unnest(jobs.c.records)).where(
+        jobs.c.bank == BANK, jobs.c.kind == "extract", ~jobs.c.failed
     )
+    return sorted(await db.column(except_(_UNREAD, queued), bank=bank))
 
 
 async def mark_read(db: Session, bank: int, ids: Sequence[int]) -> None:
-    sql = "INSERT INTO extractions SELECT :bank, unnest(CAST(:ids AS bigint[])) ON CONFLICT DO NOTHING"
-    await db.run(sql, bank=bank, ids=ids)
+    await db.run_each(
+        insert(extractions).on_conflict_do_nothing(), [{"bank": bank, "memory": memory} for memory in ids]
+    )
 
 
 async def drop_failed_jobs(db: Session, bank: int) -> None:
-    sql = "DELETE FROM jobs WHERE bank = :bank AND kind IN ('extract', 'review') AND failed"
-    await db.run(sql, bank=bank)
+    await db.run(
+        jobs.delete().where(jobs.c.bank == bank, among(jobs.c.kind, ["extract", "review"]), jobs.c.failed)
+    )
 
 
 async def disputes(db: Session, bank: int) -> list[list[int]]:
     """Each contested belief, followed by its earlier rivals."""
-    return await db.column(
-        """SELECT id || earlier FROM observations, LATERAL (
-               SELECT array_agg(rival) earlier FROM unnest(contested_by) rival WHERE rival < id) rivals
-           WHERE bank = :bank AND status = 'contested' AND earlier IS NOT NULL ORDER BY id""",
-        bank=bank,
+    query = select(observations.c.id, observations.c.contested_by).where(
+        observations.c.bank == bank, tables.IS_CONTESTED
     )
+    found = []
+    for belief, rivals in await db.rows(query.order_by(observations.c.id)):
+        earlier = [rival for rival in rivals if rival < belief]
+        if earlier:
+            found.append([belief, *earlier])
+    return found
 
 
 async def sources_of(db: Session, bank: int, memory: int) -> list[int]:
     """What a memory was inferred from."""
-    sql = "SELECT target FROM links WHERE bank = :bank AND source = :id AND kind = 'derived'"
-    return await db.column(sql, bank=bank, id=memory)
+    return await db.column(
+        select(links.c.target).where(
+            links.c.bank == bank, links.c.source == memory, links.c.kind == "derived"
+        )
+    )

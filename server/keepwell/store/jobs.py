@@ -1,21 +1,70 @@
-"""The durable queue. A job is written in the same transaction as the records that it names."""
+"""The durable queue. A job is written in the same transaction as the records that it names.
 
-from collections.abc import Sequence
+A trigger on the table sends a NOTIFY whenever a job is added, finished, handed back or retried.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
 
+from sqlalchemy import (
+    Executable,
+    Interval,
+    Text,
+    and_,
+    any_,
+    bindparam,
+    column,
+    exists,
+    func,
+    select,
+    table,
+    tuple_,
+)
+from sqlalchemy.dialects.postgresql import insert
+
 from keepwell.store.database import Session
-from keepwell.store.records import Job, columns
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    Condition,
+    among,
+    array_parameter,
+    columns,
+    constant,
+    value_of,
+)
+from keepwell.store.records import Job
+from keepwell.store.tables import jobs
 
 JobKind = Literal["embed", "index", "judge", "rejudge", "extract", "review", "refresh"]
 
-# The name under which a process that runs jobs connects.
-WORKER_APPLICATION = "keepwell worker"
+CHANNEL = "keepwell_jobs"
+# Each worker holds this advisory lock, shared, so that doctor can tell whether one runs.
+WORKER_LOCK = 0x776F_726B
 
-_COLUMNS = columns(Job, "j")
-# `attempts` fences off a worker whose lease ran out and whose job another has taken.
-_HELD = "bank = :bank AND id = :id AND attempts = :attempts"
+_JOBS = select(*columns(Job, jobs))
+_KIND = bindparam("of_kind", type_=Text)
+_IS_WAITING = ~jobs.c.failed
+_IN_A_WHILE = func.now() + bindparam("wait", type_=Interval)
+
+
+def _add() -> Executable:
+    after_its_own = value_of(func.max(jobs.c.turn) + 1, jobs, jobs.c.bank == BANK, jobs.c.kind == _KIND)
+    head_of_queue = value_of(func.min(jobs.c.turn), jobs, jobs.c.kind == _KIND, _IS_WAITING)
+    row = select(
+        BANK,
+        _KIND,
+        IDS,
+        bindparam("operation", type_=Text),
+        _IN_A_WHILE,
+        func.greatest(after_its_own, head_of_queue, 0),
+    )
+    return insert(jobs).from_select(["bank", "kind", "records", "operation", "due_at", "turn"], row)
+
+
+_ADD = _add()
 
 
 async def add(
@@ -27,95 +76,114 @@ async def add(
     delay: timedelta = timedelta(),
 ) -> None:
     """Queue a job for each batch. A bank's first job joins the head of the queue, so banks take turns."""
-    await db.run_each(
-        """INSERT INTO jobs (bank, kind, records, operation, due_at, turn)
-           VALUES (:bank, :kind, :records, :operation, now() + :delay, greatest(
-               (SELECT max(turn) + 1 FROM jobs WHERE bank = :bank AND kind = :kind),
-               (SELECT min(turn) FROM jobs WHERE kind = :kind AND NOT failed), 0))""",
-        [{"bank": bank, "kind": kind, "records": b, "operation": operation, "delay": delay} for b in batches],
-    )
+    shared = {"bank": bank, "of_kind": kind, "operation": operation, "wait": delay}
+    await db.run_each(_ADD, [{**shared, "ids": batch} for batch in batches])
 
 
 async def is_queued(db: Session, bank: int, kind: JobKind) -> bool:
-    sql = "SELECT EXISTS (SELECT FROM jobs WHERE bank = :bank AND kind = :kind AND NOT failed)"
-    return bool(await db.value(sql, bank=bank, kind=kind))
+    return bool(await db.value(select(exists().where(jobs.c.bank == bank, jobs.c.kind == kind, _IS_WAITING))))
+
+
+_BACKLOG = select(func.count()).where(jobs.c.bank == BANK, _IS_WAITING)
 
 
 async def backlog(db: Session, bank: int) -> int:
-    return int(await db.value("SELECT count(*) FROM jobs WHERE bank = :bank AND NOT failed", bank=bank))
+    return int(await db.value(_BACKLOG, bank=bank))
 
 
 async def any_waiting(db: Session) -> bool:
-    return bool(await db.value("SELECT EXISTS (SELECT FROM jobs WHERE NOT failed)"))
+    return bool(await db.value(select(exists().where(_IS_WAITING))))
+
+
+def _claim() -> Executable:
+    due, earlier = jobs.alias("due"), jobs.alias("earlier")
+    is_blocked = exists().where(
+        earlier.c.bank == due.c.bank,
+        earlier.c.kind == any_(array_parameter("after", Text)),
+        ~earlier.c.failed,
+    )
+    first = (
+        select(due.c.bank, due.c.id)
+        .where(due.c.kind == _KIND, ~due.c.failed, due.c.due_at <= func.now(), ~is_blocked)
+        .order_by(due.c.turn, due.c.id)
+        .limit(constant(1))
+        .with_for_update(skip_locked=True)
+    )
+    return (
+        jobs.update()
+        .where(tuple_(jobs.c.bank, jobs.c.id) == first.scalar_subquery())
+        .values(attempts=jobs.c.attempts + 1, due_at=_IN_A_WHILE)
+        .returning(*columns(Job, jobs))
+    )
+
+
+_CLAIM = _claim()
 
 
 async def claim(db: Session, kind: JobKind, after: Sequence[JobKind], lease: timedelta) -> Job | None:
     """Take the next due job from a bank that has no jobs of the kinds in `after` left."""
-    return await db.first(
-        Job,
-        f"""UPDATE jobs j SET attempts = attempts + 1, due_at = now() + :lease
-            WHERE (bank, id) = (
-                SELECT bank, id FROM jobs q WHERE kind = :kind AND NOT failed AND due_at <= now()
-                AND NOT EXISTS (SELECT FROM jobs WHERE bank = q.bank AND kind = ANY(:after) AND NOT failed)
-                ORDER BY turn, id LIMIT 1 FOR UPDATE SKIP LOCKED)
-            RETURNING {_COLUMNS}""",
-        kind=kind,
-        after=after,
-        lease=lease,
-    )
+    return await db.first(Job, _CLAIM, of_kind=kind, after=after, wait=lease)
+
+
+def _is_held(job: Job) -> Condition:
+    """`attempts` fences off a worker whose lease ran out and whose job another has taken."""
+    return and_(jobs.c.bank == job.bank, jobs.c.id == job.id, jobs.c.attempts == job.attempts)
 
 
 async def extend(db: Session, job: Job, lease: timedelta) -> None:
-    sql = f"UPDATE jobs SET due_at = now() + :lease WHERE {_HELD}"
-    await db.run(sql, bank=job.bank, id=job.id, attempts=job.attempts, lease=lease)
+    await db.run(jobs.update().where(_is_held(job)).values(due_at=_IN_A_WHILE), wait=lease)
 
 
 async def finish(db: Session, job: Job) -> None:
-    await db.run(f"DELETE FROM jobs WHERE {_HELD}", bank=job.bank, id=job.id, attempts=job.attempts)
+    await db.run(jobs.delete().where(_is_held(job)))
 
 
 async def release(db: Session, job: Job, wait: timedelta = timedelta()) -> None:
     """Hand back a job that was interrupted through no fault of its own."""
-    sql = f"UPDATE jobs SET due_at = now() + :wait, attempts = attempts - 1 WHERE {_HELD}"
-    await db.run(sql, bank=job.bank, id=job.id, attempts=job.attempts, wait=wait)
+    await db.run(
+        jobs.update().where(_is_held(job)).values(due_at=_IN_A_WHILE, attempts=jobs.c.attempts - 1), wait=wait
+    )
 
 
 async def fail(db: Session, job: Job, error: str, retry_in: timedelta | None) -> None:
     """Record a failure, which is final if there is no `retry_in`."""
-    await db.run(
-        f"UPDATE jobs SET error = :error, failed = :final, due_at = now() + :wait WHERE {_HELD}",
-        bank=job.bank,
-        id=job.id,
-        attempts=job.attempts,
-        error=error,
-        final=retry_in is None,
-        wait=retry_in or timedelta(),
+    failure = (
+        jobs.update().where(_is_held(job)).values(error=error, failed=retry_in is None, due_at=_IN_A_WHILE)
     )
+    await db.run(failure, wait=retry_in or timedelta())
 
 
 async def of_operation(db: Session, bank: int, operation: str) -> list[Job]:
-    sql = f"SELECT {_COLUMNS} FROM jobs j WHERE bank = :bank AND operation = :operation ORDER BY id"
-    return await db.all(Job, sql, bank=bank, operation=operation)
+    return await db.all(
+        Job, _JOBS.where(jobs.c.bank == bank, jobs.c.operation == operation).order_by(jobs.c.id)
+    )
 
 
 async def page(db: Session, bank: int, failed: bool | None, limit: int, offset: int) -> tuple[list[Job], int]:
     """Failed ones first, then oldest first, and how many there are in all."""
-    source = "jobs j WHERE bank = :bank AND failed = coalesce(:failed, failed)"
-    sql = f"SELECT {_COLUMNS} FROM {source} ORDER BY failed DESC, id LIMIT :limit OFFSET :offset"
-    found = await db.all(Job, sql, bank=bank, failed=failed, limit=limit, offset=offset)
-    return found, await db.value(f"SELECT count(*) FROM {source}", bank=bank, failed=failed)
+    query = _JOBS.where(jobs.c.bank == bank).order_by(jobs.c.failed.desc(), jobs.c.id)
+    if failed is not None:
+        query = query.where(jobs.c.failed == failed)
+    return await db.page(Job, query, limit, offset)
 
 
 async def retry(db: Session, bank: int, ids: Sequence[int] = (), kinds: Sequence[str] = ()) -> int:
     """Give failed jobs a fresh start: all of the bank's, unless `ids` or `kinds` say which."""
+    other = jobs.alias("other")
+    head_of_queue = value_of(func.min(other.c.turn), other, other.c.kind == jobs.c.kind, ~other.c.failed)
+    chosen = jobs.update().where(jobs.c.bank == bank, jobs.c.failed)
+    if ids:
+        chosen = chosen.where(among(jobs.c.id, ids))
+    if kinds:
+        chosen = chosen.where(among(jobs.c.kind, kinds))
     return await db.run(
-        """UPDATE jobs SET failed = false, attempts = 0, error = NULL, due_at = now(),
-                           turn = greatest(turn, (SELECT min(turn) FROM jobs q WHERE kind = jobs.kind AND NOT failed))
-           WHERE bank = :bank AND failed AND (id = ANY(:ids) OR cardinality(:ids) = 0)
-           AND (kind = ANY(:kinds) OR cardinality(:kinds) = 0)""",
-        bank=bank,
-        ids=ids,
-        kinds=kinds,
+        chosen.values(
+            failed=False,
+            attempts=0,
+            error=None,
+            due_at=func.now(),
+            turn=func.greatest(jobs.c.turn, head_of_queue),
+        )
     )
 
 
@@ -132,18 +200,42 @@ class Queue:
     error: str | None  # of a job that has failed for good, or else of one that will be tried again
 
 
-async def queues(db: Session, among: Sequence[int]) -> list[Queue]:
-    return await db.all(
-        Queue,
-        """SELECT bank, kind, count(*) FILTER (WHERE NOT failed), count(*) FILTER (WHERE failed),
-                  sum(cardinality(records)),
-                  greatest(now() - min(due_at) FILTER (WHERE NOT failed), interval '0'),
-                  coalesce(max(error) FILTER (WHERE failed), max(error))
-           FROM jobs WHERE bank = ANY(:banks) GROUP BY 1, 2 ORDER BY 1, 2""",
-        banks=among,
-    )
+async def queues(db: Session, banks: Sequence[int]) -> list[Queue]:
+    query = select(
+        jobs.c.bank,
+        jobs.c.kind,
+        func.count().filter(_IS_WAITING),
+        func.count().filter(jobs.c.failed),
+        func.sum(func.cardinality(jobs.c.records)),
+        func.greatest(func.now() - func.min(jobs.c.due_at).filter(_IS_WAITING), timedelta()),
+        func.coalesce(func.max(jobs.c.error).filter(jobs.c.failed), func.max(jobs.c.error)),
+    ).where(among(jobs.c.bank, banks))
+    return await db.all(Queue, query.group_by(jobs.c.bank, jobs.c.kind).order_by(jobs.c.bank, jobs.c.kind))
+
+
+async def listen(db: Session, changed: Callable[[], None]) -> None:
+    """Count as a worker for as long as this connection lasts, and call `changed` when there may be work."""
+    await db.run(select(func.pg_advisory_lock_shared(WORKER_LOCK)))
+    await db.listen(CHANNEL, changed)
+
+
+_UNTIL_NEXT_DUE = select(func.min(jobs.c.due_at) - func.now()).where(_IS_WAITING, jobs.c.due_at > func.now())
+
+
+async def until_next_due(db: Session) -> timedelta | None:
+    """How long it is until a delay, a wait before a retry or a lease next ends."""
+    wait: timedelta | None = await db.value(_UNTIL_NEXT_DUE)
+    return wait
 
 
 async def has_worker(db: Session) -> bool:
-    sql = "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND application_name = :name"
-    return bool(await db.value(sql, name=WORKER_APPLICATION))
+    locks = table("pg_locks", column("locktype"), column("database"), column("classid"), column("objid"))
+    databases = table("pg_database", column("oid"), column("datname"))
+    is_held = exists().where(
+        locks.c.locktype == constant("advisory"),
+        locks.c.classid == constant(0),
+        locks.c.objid == constant(WORKER_LOCK),
+        locks.c.database == databases.c.oid,
+        databases.c.datname == func.current_database(),
+    )
+    return bool(await db.value(select(is_held)))

@@ -3,8 +3,19 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from sqlalchemy import (
+    bindparam,
+    func,
+    select,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from keepwell.store import tables
 from keepwell.store.database import Session
-from keepwell.store.records import columns
+from keepwell.store.expressions import (
+    columns,
+)
+from keepwell.store.tables import access_keys
 from keepwell.vocabulary import Access
 
 
@@ -27,45 +38,42 @@ class AuditEntry:
     subject: str | None
 
 
-_KEY = columns(Key, "k")
+_KEYS = select(*columns(Key, access_keys))
+_FIND = _KEYS.where(access_keys.c.digest == bindparam("digest"), access_keys.c.revoked_at.is_(None))
 
 
 async def add(
     db: Session, key: str, digest: bytes, name: str, access: Access, banks: list[str] | None
 ) -> Key:
-    sql = f"""INSERT INTO access_keys AS k (id, digest, name, access, banks)
-              VALUES (:id, :digest, :name, :access, :banks) RETURNING {_KEY}"""
-    return (await db.all(Key, sql, id=key, digest=digest, name=name, access=access, banks=banks))[0]
+    new = insert(access_keys).values(id=key, digest=digest, name=name, access=access, banks=banks)
+    return await db.one(Key, new.returning(*columns(Key, access_keys)))
 
 
 async def find(db: Session, digest: bytes) -> Key | None:
-    sql = f"SELECT {_KEY} FROM access_keys k WHERE digest = :digest AND revoked_at IS NULL"
-    return await db.first(Key, sql, digest=digest)
+    return await db.first(Key, _FIND, digest=digest)
 
 
 async def every(db: Session) -> list[Key]:
-    return await db.all(Key, f"SELECT {_KEY} FROM access_keys k ORDER BY created_at")
+    return await db.all(Key, _KEYS.order_by(access_keys.c.created_at))
 
 
 async def revoke(db: Session, key: str) -> None:
-    await db.run("UPDATE access_keys SET revoked_at = now() WHERE id = :id", id=key)
+    await db.run(access_keys.update().where(access_keys.c.id == key).values(revoked_at=func.now()))
 
 
 async def follow_rename(db: Session, name: str, new_name: str) -> None:
-    sql = "UPDATE access_keys SET banks = array_replace(banks, lower(:old), lower(:new))"
-    await db.run(sql, old=name, new=new_name)
+    renamed = func.array_replace(access_keys.c.banks, func.lower(name), func.lower(new_name))
+    await db.run(access_keys.update().values(banks=renamed))
 
 
 async def audit(db: Session, actor: str, action: str, subject: str) -> None:
     """For what is done outside any bank. A write to a bank is audited by `banks.writing`."""
-    sql = "INSERT INTO audit (actor, action, subject) VALUES (:actor, :action, :subject)"
-    await db.run(sql, actor=actor, action=action, subject=subject)
+    await db.insert(tables.audit, [{"actor": actor, "action": action, "subject": subject}])
 
 
 async def audit_log(db: Session, bank: str | None, limit: int, offset: int) -> list[AuditEntry]:
     """Newest first."""
-    where = "WHERE bank_name = lower(:bank)" if bank else ""
-    sql = (
-        f"SELECT {columns(AuditEntry, 'a')} FROM audit a {where} ORDER BY id DESC LIMIT :limit OFFSET :offset"
-    )
-    return await db.all(AuditEntry, sql, bank=bank, limit=limit, offset=offset)
+    query = select(*columns(AuditEntry, tables.audit)).order_by(tables.audit.c.id.desc())
+    if bank:
+        query = query.where(tables.audit.c.bank_name == func.lower(bank))
+    return await db.all(AuditEntry, query.limit(limit).offset(offset))

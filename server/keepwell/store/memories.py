@@ -4,92 +4,113 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 
-from keepwell.store import postings, tables
+from sqlalchemy import (
+    Executable,
+    Text,
+    bindparam,
+    select,
+)
+from sqlalchemy.dialects.postgresql import insert
+
+from keepwell.store import postings
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session, row_of
+from keepwell.store.documents import name_of_document
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    LIMIT,
+    OF_BANK,
+    Conditions,
+    Query,
+    among,
+    array_of,
+    array_parameter,
+    columns,
+    contains,
+    each,
+    has_row,
+    lookup,
+)
 from keepwell.store.filters import Filter
-from keepwell.store.records import POSITION_BITS, Memory, columns
+from keepwell.store.records import Memory
+from keepwell.store.tables import history, links, memories, vectors
 from keepwell.vocabulary import Kind, Origin
 
-COLUMNS = columns(Memory, "m")
 ROWS_PER_STATEMENT = 100
 
+_MEMORIES = select(*columns(Memory, memories))
+_WANTED = each(id=IDS)
+_FOUND = lookup(memories, memories.c.bank == BANK, memories.c.id == _WANTED.c.id)
+_GET = select(*columns(Memory, _FOUND)).select_from(_WANTED, _FOUND)
 
-async def add(writer: Writer, memories: Sequence[Memory]) -> None:
-    for start in range(0, len(memories), ROWS_PER_STATEMENT):
-        rows = [
-            row_of(memory, bank=writer.bank.id) for memory in memories[start : start + ROWS_PER_STATEMENT]
-        ]
-        await writer.db.insert(tables.memories, rows)
-    writer.memory_count += sum(memory.retired_at is None for memory in memories)
-    writer.term_count += sum(memory.length for memory in memories if memory.retired_at is None)
+
+async def add(writer: Writer, new: Sequence[Memory]) -> None:
+    for start in range(0, len(new), ROWS_PER_STATEMENT):
+        rows = [row_of(memory, bank=writer.bank.id) for memory in new[start : start + ROWS_PER_STATEMENT]]
+        await writer.db.insert(memories, rows)
+    current = [memory for memory in new if memory.retired_at is None]
+    writer.memory_count += len(current)
+    writer.term_count += sum(memory.length for memory in current)
 
 
 async def get(db: Session, bank: int, ids: Sequence[int]) -> list[Memory]:
     """Those that exist, in the order given."""
-    return await db.all(
-        Memory,
-        f"""SELECT {COLUMNS} FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT * FROM memories WHERE bank = :bank AND id = wanted OFFSET 0) m""",
-        bank=bank,
-        ids=ids,
-    )
+    return await db.all(Memory, _GET, bank=bank, ids=ids)
+
+
+@cache
+def _matching(conditions: Conditions) -> Query:
+    return select(array_of(select(memories.c.id).where(memories.c.bank == BANK, *conditions).limit(LIMIT)))
 
 
 async def matching(db: Session, bank: int, only: Filter, limit: int) -> list[int]:
-    ids: list[int] | None = await db.value(
-        f"SELECT array_agg(id) FROM (SELECT id FROM memories m WHERE bank = :bank AND {only.sql} LIMIT :limit) s",
-        bank=bank,
-        limit=limit,
-        **only.values,
-    )
-    return ids or []
+    ids: list[int] = await db.value(_matching(only.conditions), bank=bank, limit=limit, **only.values)
+    return ids
 
 
 async def page(
     db: Session, bank: int, only: Filter, *, containing: str, within: range | None, limit: int, offset: int
 ) -> tuple[list[Memory], int]:
     """Newest first, and how many there are in all."""
-    where = f"bank = :bank AND {only.sql}"
-    values = {"bank": bank, "text": containing, **only.values}
+    query = _MEMORIES.where(memories.c.bank == bank, *only.conditions).order_by(memories.c.serial.desc())
     if containing:
-        where += " AND strpos(lower(text), lower(:text)) > 0"
+        query = query.where(contains(memories.c.text, containing))
     if within is not None:
-        where += " AND id >= :first AND id < :stop"
-        values |= {"first": within.start, "stop": within.stop}
-    found = await db.all(
-        Memory,
-        f"SELECT {COLUMNS} FROM memories m WHERE {where} ORDER BY serial DESC LIMIT :limit OFFSET :offset",
-        limit=limit,
-        offset=offset,
-        **values,
-    )
-    return found, await db.value(f"SELECT count(*) FROM memories m WHERE {where}", **values)
+        query = query.where(memories.c.id >= within.start, memories.c.id < within.stop)
+    return await db.page(Memory, query, limit, offset, **only.values)
+
+
+_SET_KIND = memories.update().where(memories.c.bank == OF_BANK, memories.c.id == bindparam("memory"))
 
 
 async def set_kind(db: Session, bank: int, memory: int, kind: Kind) -> None:
-    await db.run(
-        "UPDATE memories SET kind = :kind WHERE bank = :bank AND id = :id", bank=bank, id=memory, kind=kind
-    )
+    await db.run(_SET_KIND, of_bank=bank, memory=memory, kind=kind)
 
 
-async def retire(writer: Writer, memories: Sequence[Memory], at: datetime) -> None:
+async def retire(writer: Writer, retired: Sequence[Memory], at: datetime) -> None:
     """Keep these as history, out of every search but one as of an earlier time."""
-    await _unindex(writer, memories)
-    values = {"bank": writer.bank.id, "ids": [memory.id for memory in memories]}
-    await writer.db.run(
-        "UPDATE memories SET retired_at = :at WHERE bank = :bank AND id = ANY(:ids)", at=at, **values
+    await _unindex(writer, retired)
+    db, bank, ids = writer.db, writer.bank.id, [memory.id for memory in retired]
+    await db.run(
+        memories.update().where(memories.c.bank == bank, among(memories.c.id, ids)).values(retired_at=at)
     )
-    await writer.db.run(
-        "UPDATE vectors SET retired = true WHERE bank = :bank AND memory = ANY(:ids)", **values
+    await db.run(
+        vectors.update().where(vectors.c.bank == bank, among(vectors.c.memory, ids)).values(retired=True)
     )
 
 
-async def erase(writer: Writer, memories: Sequence[Memory]) -> None:
-    await _unindex(writer, [memory for memory in memories if memory.retired_at is None])
-    values = {"bank": writer.bank.id, "ids": [memory.id for memory in memories]}
-    await writer.db.run("DELETE FROM memories WHERE bank = :bank AND id = ANY(:ids)", **values)
+async def erase(writer: Writer, erased: Sequence[Memory]) -> None:
+    """The entries of beliefs' histories stay, and no longer name these memories."""
+    await _unindex(writer, [memory for memory in erased if memory.retired_at is None])
+    db, bank, ids = writer.db, writer.bank.id, [memory.id for memory in erased]
+    for reference in (history.c.memory, history.c.worded_by):
+        await db.run(
+            history.update().where(history.c.bank == bank, among(reference, ids)).values({reference: None})
+        )
+    await db.run(memories.delete().where(memories.c.bank == bank, among(memories.c.id, ids)))
 
 
 async def _unindex(writer: Writer, memories: Sequence[Memory]) -> None:
@@ -99,35 +120,31 @@ async def _unindex(writer: Writer, memories: Sequence[Memory]) -> None:
         writer.term_count -= sum(memory.length for memory in memories)
 
 
+def _link() -> Executable:
+    pair = each(source=array_parameter("sources"), target=array_parameter("targets"))
+    both_exist = [has_row(memories, memories.c.bank == BANK, memories.c.id == end) for end in pair.c]
+    rows = select(BANK, pair, bindparam("kind", type_=Text)).where(
+        pair.c.source != pair.c.target, *both_exist
+    )
+    return insert(links).from_select(["bank", "source", "target", "kind"], rows).on_conflict_do_nothing()
+
+
+_LINK = _link()
+
+
 async def link(db: Session, bank: int, kind: str, pairs: Sequence[tuple[int, int]]) -> None:
     """Link each (source, target) of which both exist."""
     if pairs:
-        await db.run(
-            """INSERT INTO links SELECT CAST(:bank AS int), source, target, :kind
-               FROM unnest(CAST(:sources AS bigint[]), CAST(:targets AS bigint[])) pair(source, target)
-               WHERE (SELECT count(*) FROM memories WHERE bank = :bank AND id IN (pair.source, pair.target)) = 2
-               ON CONFLICT DO NOTHING""",
-            bank=bank,
-            kind=kind,
-            sources=[source for source, _ in pairs],
-            targets=[target for _, target in pairs],
-        )
+        sources, targets = zip(*pairs, strict=True)
+        await db.run(_LINK, bank=bank, kind=kind, sources=sources, targets=targets)
 
 
 async def derived_from(db: Session, bank: int, ids: Sequence[int]) -> list[Memory]:
     """What was inferred from these memories, at any remove."""
-    return await get(
-        db,
-        bank,
-        await db.column(
-            """WITH RECURSIVE derived(id) AS (
-                   SELECT source FROM links WHERE bank = :bank AND target = ANY(:ids) AND kind = 'derived'
-                   UNION SELECT source FROM derived, links WHERE bank = :bank AND target = id AND kind = 'derived')
-               SELECT id FROM derived""",
-            bank=bank,
-            ids=ids,
-        ),
-    )
+    sources = select(links.c.source).where(links.c.bank == bank, links.c.kind == "derived")
+    derived = sources.where(among(links.c.target, ids)).cte("derived", recursive=True)
+    derived = derived.union(sources.where(links.c.target == derived.c.source))
+    return await get(db, bank, await db.column(select(derived)))
 
 
 @dataclass(frozen=True)
@@ -142,34 +159,21 @@ class Selection:
 
 
 async def chosen(db: Session, bank: int, selection: Selection) -> list[int]:
-    conditions = [
-        selection.tagged.tags_sql,
-        selection.source
-        and f"(SELECT name FROM documents WHERE bank = :bank AND id = m.id >> {POSITION_BITS}) LIKE :source",
-        selection.origin and "origin = :origin",
-        selection.since and "said_at >= :since",
-        selection.before and "said_at < :before",
-    ]
-    where = " AND ".join(condition for condition in conditions if condition)
-    return await db.column(
-        f"SELECT id FROM memories m WHERE bank = :bank AND {where} ORDER BY id",
-        bank=bank,
-        tags=selection.tagged.tags,
-        source=re.sub(r"[\\%_]", r"\\\g<0>", selection.source or "").replace("*", "%"),
-        origin=selection.origin,
-        since=selection.since,
-        before=selection.before,
-    )
+    """The memories that the selection names, those of replaced versions included."""
+    query = select(memories.c.id).where(memories.c.bank == bank, *selection.tagged.tag_conditions)
+    if selection.source:
+        pattern = re.sub(r"[\\%_]", r"\\\g<0>", selection.source).replace("*", "%")
+        query = query.where(name_of_document(memories).like(pattern))
+    if selection.origin:
+        query = query.where(memories.c.origin == selection.origin)
+    if selection.since:
+        query = query.where(memories.c.said_at >= selection.since)
+    if selection.before:
+        query = query.where(memories.c.said_at < selection.before)
+    return await db.column(query.order_by(memories.c.id), **selection.tagged.values)
 
 
 async def between(db: Session, bank: int, after: int, stop: int, limit: int) -> list[Memory]:
     """In the order of their ids, which keeps a document together."""
-    return await db.all(
-        Memory,
-        f"""SELECT {COLUMNS} FROM memories m WHERE bank = :bank AND id > :after AND id < :stop
-            ORDER BY id LIMIT :limit""",
-        bank=bank,
-        after=after,
-        stop=stop,
-        limit=limit,
-    )
+    query = _MEMORIES.where(memories.c.bank == bank, memories.c.id > after, memories.c.id < stop)
+    return await db.all(Memory, query.order_by(memories.c.id).limit(limit))

@@ -2,40 +2,76 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import fields
+from functools import cache
+from typing import Any
 
 import numpy as np
 from pgvector import HalfVector
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    FromClause,
+    Text,
+    and_,
+    any_,
+    bindparam,
+    case,
+    func,
+    select,
+    union,
+)
+from sqlalchemy.dialects.postgresql import insert
 
 from keepwell.store import tables
 from keepwell.store.database import Session, row_of
+from keepwell.store.documents import name_of_document
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    OF_BANK,
+    Conditions,
+    Query,
+    among,
+    array_parameter,
+    columns,
+    constant,
+    contains,
+    each,
+    lookup,
+    rows_of,
+    value_of,
+)
 from keepwell.store.filters import EVERYTHING, Filter
 from keepwell.store.records import (
-    POSITION_BITS,
     Change,
     Evidence,
     Observation,
     QuotedBelief,
     Rivalry,
     Support,
-    columns,
 )
+from keepwell.store.tables import evidence, history, memories, observations, rivalries, vectors
+from keepwell.store.vectors import cosine
 from keepwell.vocabulary import Kind, Status, Vector
 
-COLUMNS = columns(Observation, "o")
-_UPDATE = ", ".join(f"{field.name} = :{field.name}" for field in fields(Observation)[1:])
+# Of a belief that is found by its text, only the latest quotes are needed.
+QUOTES_PER_TWIN = 2
+
+_WANTED = each(id=IDS)
+
+
+def _observation(number: ColumnElement[Any]) -> FromClause:
+    return lookup(observations, observations.c.bank == BANK, observations.c.id == number)
+
+
+_FOUND = _observation(_WANTED.c.id)
+_GET = select(*columns(Observation, _FOUND)).select_from(_WANTED, _FOUND)
 
 
 async def get(db: Session, bank: int, ids: Collection[int]) -> dict[int, Observation]:
     if not ids:
         return {}
-    found = await db.all(
-        Observation,
-        f"""SELECT {COLUMNS} FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = wanted OFFSET 0) o""",
-        bank=bank,
-        ids=list(ids),
-    )
+    found = await db.all(Observation, _GET, bank=bank, ids=list(ids))
     return {observation.id: observation for observation in found}
 
 
@@ -43,43 +79,69 @@ async def page(
     db: Session, bank: int, statuses: Sequence[Status], limit: int, offset: int, containing: str = ""
 ) -> tuple[list[Observation], int]:
     """Newest first, and how many there are in all."""
-    source = "observations o WHERE bank = :bank AND status = ANY(:statuses)"
+    query = select(*columns(Observation, observations)).where(
+        observations.c.bank == bank, among(observations.c.status, statuses)
+    )
     if containing:
-        source += " AND strpos(lower(text), lower(:text)) > 0"
-    values = {"bank": bank, "statuses": statuses, "text": containing}
-    sql = f"SELECT {COLUMNS} FROM {source} ORDER BY id DESC LIMIT :limit OFFSET :offset"
-    found = await db.all(Observation, sql, limit=limit, offset=offset, **values)
-    return found, await db.value(f"SELECT count(*) FROM {source}", **values)
+        query = query.where(contains(observations.c.text, containing))
+    return await db.page(Observation, query.order_by(observations.c.id.desc()), limit, offset)
+
+
+_BELIEVED = select(evidence.c.memory).where(
+    evidence.c.bank == BANK, evidence.c.memory == any_(IDS), ~evidence.c.echo
+)
 
 
 async def believed_among(db: Session, bank: int, memories: Sequence[int]) -> set[int]:
     """Those of the memories that support a belief."""
-    sql = "SELECT memory FROM evidence WHERE bank = :bank AND memory = ANY(:ids) AND NOT echo"
-    return set(await db.column(sql, bank=bank, ids=memories))
+    return set(await db.column(_BELIEVED, bank=bank, ids=memories))
+
+
+def _quoted_by() -> Query:
+    quotes = rows_of(evidence, evidence.c.bank == BANK, ~evidence.c.echo, evidence.c.withdrawn_at.is_(None))
+    quotes = quotes.with_only_columns(
+        evidence.c.observation, evidence.c.memory, evidence.c.start, evidence.c.stop
+    )
+    wanted = each(text=array_parameter("texts", Text))
+    same_hash = func.hashtext(observations.c.text) == func.hashtext(wanted.c.text)
+    twin = lookup(observations, observations.c.bank == BANK, same_hash, observations.c.text == wanted.c.text)
+    latest = (
+        quotes.where(evidence.c.observation == twin.c.id)
+        .order_by(evidence.c.memory.desc())
+        .limit(constant(QUOTES_PER_TWIN))
+        .lateral()
+    )
+    quote = union(
+        quotes.where(evidence.c.memory == any_(IDS)), select(latest).select_from(wanted, twin, latest)
+    ).subquery()
+    belief = _observation(quote.c.observation)
+    memory = lookup(memories, memories.c.bank == BANK, memories.c.id == quote.c.memory)
+    return (
+        select(
+            belief.c.embedding,
+            value_of(
+                vectors.c.embedding, vectors, vectors.c.bank == BANK, vectors.c.memory == quote.c.memory
+            ),
+            quote.c.memory,
+            memory.c.serial,
+            memory.c.said_at,
+            quote.c.start,
+            quote.c.stop,
+            *columns(Observation, belief),
+        )
+        .select_from(quote, belief, memory)
+        .where(belief.c.embedding.is_not(None))
+    )
+
+
+_QUOTED_BY = _quoted_by()
 
 
 async def quoted_by(
     db: Session, bank: int, memories: Collection[int], texts: Sequence[str]
 ) -> list[QuotedBelief]:
     """The beliefs that these memories support, and those that have one of these texts, with their quotes."""
-    rows = await db.rows(
-        f"""SELECT o.embedding, (SELECT embedding FROM vectors WHERE bank = :bank AND memory = e.memory),
-                   e.memory, m.serial, m.said_at, e.start, e.stop, {COLUMNS}
-            FROM (SELECT observation, memory, start, stop FROM evidence
-                  WHERE bank = :bank AND memory = ANY(:ids) AND NOT echo AND withdrawn_at IS NULL
-                  UNION SELECT latest.* FROM unnest(CAST(:texts AS text[])) wanted, LATERAL (
-                      SELECT id FROM observations
-                      WHERE bank = :bank AND hashtext(text) = hashtext(wanted) AND text = wanted OFFSET 0) twin,
-                  LATERAL (SELECT observation, memory, start, stop FROM evidence
-                           WHERE bank = :bank AND observation = twin.id AND NOT echo AND withdrawn_at IS NULL
-                           ORDER BY memory DESC LIMIT 2) latest) e,
-            LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = e.observation
-                     AND embedding IS NOT NULL OFFSET 0) o,
-            LATERAL (SELECT serial, said_at FROM memories WHERE bank = :bank AND id = e.memory OFFSET 0) m""",
-        bank=bank,
-        ids=list(memories),
-        texts=texts,
-    )
+    rows = await db.rows(_QUOTED_BY, bank=bank, ids=list(memories), texts=texts)
     return [
         QuotedBelief(Observation(*row[7:]), _floats(row[0]), row[1] and _floats(row[1]), *row[2:7])
         for row in rows
@@ -92,8 +154,30 @@ def _floats(vector: HalfVector) -> Vector:
 
 async def past_their_end(db: Session) -> dict[int, list[int]]:
     """For each bank, the beliefs that are marked as holding though their end date has come."""
-    sql = f"SELECT bank, array_agg(id) FROM observations WHERE {tables.WILL_END} AND ends_at <= now() GROUP BY 1"
-    return dict(await db.rows(sql))
+    query = select(observations.c.bank, func.array_agg(observations.c.id)).where(
+        tables.WILL_END, observations.c.ends_at <= func.now()
+    )
+    return dict(await db.rows(query.group_by(observations.c.bank)))
+
+
+def _resting_on() -> Query:
+    supports = rows_of(
+        evidence,
+        evidence.c.bank == BANK,
+        evidence.c.memory == _WANTED.c.id,
+        evidence.c.withdrawn_at.is_(None),
+    )
+    support = supports.with_only_columns(evidence.c.observation).distinct().lateral()
+    belief = _observation(support.c.observation)
+    nearness = func.coalesce(cosine(belief.c.embedding), constant(0)).label("cosine")
+    return (
+        select(_WANTED.c.id, nearness, *columns(Observation, belief))
+        .select_from(_WANTED, support, belief)
+        .order_by(nearness.desc(), belief.c.id)
+    )
+
+
+_RESTING_ON = _resting_on()
 
 
 async def resting_on(
@@ -101,18 +185,8 @@ async def resting_on(
 ) -> dict[int, list[tuple[Observation, float]]]:
     """The beliefs that each memory supports, each with its cosine to `query`, nearest first."""
     found: defaultdict[int, list[tuple[Observation, float]]] = defaultdict(list)
-    for memory, cosine, *observation in await db.rows(
-        f"""SELECT wanted, coalesce(-(o.embedding <#> :query), 0), {COLUMNS}
-            FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT DISTINCT observation FROM evidence
-                     WHERE bank = :bank AND memory = wanted AND withdrawn_at IS NULL) e,
-            LATERAL (SELECT * FROM observations WHERE bank = :bank AND id = e.observation OFFSET 0) o
-            ORDER BY 2 DESC, o.id""",
-        bank=bank,
-        ids=memories,
-        query=query,
-    ):
-        found[memory].append((Observation(*observation), cosine))
+    for memory, nearness, *observation in await db.rows(_RESTING_ON, bank=bank, ids=memories, query=query):
+        found[memory].append((Observation(*observation), nearness))
     return dict(found)
 
 
@@ -120,43 +194,81 @@ async def add(db: Session, bank: int, observation: Observation, embedding: Vecto
     await db.insert(tables.observations, [row_of(observation, bank=bank, embedding=embedding)])
 
 
+# It sets whichever columns it is given values for.
+_UPDATE = observations.update().where(observations.c.bank == OF_BANK, observations.c.id == bindparam("of_id"))
+
+
 async def update(db: Session, bank: int, changed: Sequence[Observation]) -> None:
-    sql = f"UPDATE observations SET {_UPDATE} WHERE bank = :bank AND id = :id"
-    await db.run_each(sql, [row_of(observation, bank=bank) for observation in changed])
+    rows = [row_of(observation, of_bank=bank) for observation in changed]
+    for row in rows:
+        row["of_id"] = row.pop("id")
+    await db.run_each(_UPDATE, rows)
 
 
 async def set_embedding(db: Session, bank: int, observation: int, embedding: Vector) -> None:
-    sql = "UPDATE observations SET embedding = :new WHERE bank = :bank AND id = :id"
-    await db.run(sql, bank=bank, id=observation, new=embedding)
-
-
-async def erase(db: Session, bank: int, ids: Collection[int]) -> None:
-    await db.run("DELETE FROM observations WHERE bank = :bank AND id = ANY(:ids)", bank=bank, ids=list(ids))
+    await db.run(_UPDATE, of_bank=bank, of_id=observation, embedding=embedding)
 
 
 async def set_kind(db: Session, bank: int, observation: int, kind: Kind) -> None:
-    sql = "UPDATE observations SET kind = :kind WHERE bank = :bank AND id = :id"
-    await db.run(sql, bank=bank, id=observation, kind=kind)
+    await db.run(_UPDATE, of_bank=bank, of_id=observation, kind=kind)
+
+
+async def erase(db: Session, bank: int, ids: Collection[int]) -> None:
+    """Other beliefs and their histories stay, and no longer name these as a successor or a rival."""
+    if not ids:
+        return
+    for reference in (observations.c.superseded_by, history.c.other):
+        referring = reference.table
+        await db.run(
+            referring.update()
+            .where(referring.c.bank == bank, among(reference, ids))
+            .values({reference: None})
+        )
+    await db.run(observations.delete().where(observations.c.bank == bank, among(observations.c.id, ids)))
+
+
+_ADD_EVIDENCE = insert(evidence).on_conflict_do_nothing()
 
 
 async def add_evidence(db: Session, bank: int, support: Support) -> None:
-    await db.run(
-        """INSERT INTO evidence (bank, observation, memory, start, stop, wording, detail, hedged, echo, withdrawn_at)
-           VALUES (:bank, :observation, :memory, :start, :stop, :wording, :detail, :hedged, :echo, :withdrawn_at)
-           ON CONFLICT DO NOTHING""",
-        **row_of(support, bank=bank),
-    )
+    await db.run(_ADD_EVIDENCE, **row_of(support, bank=bank))
 
 
 async def take_evidence(db: Session, bank: int, memory: int) -> list[Support]:
     """Remove and return the support that one memory gives."""
-    sql = f"DELETE FROM evidence e WHERE bank = :bank AND memory = :memory RETURNING {columns(Support, 'e')}"
-    return await db.all(Support, sql, bank=bank, memory=memory)
+    taken = evidence.delete().where(evidence.c.bank == bank, evidence.c.memory == memory)
+    return await db.all(Support, taken.returning(*columns(Support, evidence)))
+
+
+_DETAIL = select(func.max(evidence.c.detail)).where(
+    evidence.c.bank == BANK, evidence.c.observation == bindparam("observation"), ~evidence.c.echo
+)
 
 
 async def detail_of(db: Session, bank: int, observation: int) -> int:
-    sql = "SELECT max(detail) FROM evidence WHERE bank = :bank AND observation = :id AND NOT echo"
-    return await db.value(sql, bank=bank, id=observation) or 0
+    return await db.value(_DETAIL, bank=bank, observation=observation) or 0
+
+
+@cache
+def _evidence_for(conditions: Conditions) -> Query:
+    support = lookup(evidence, evidence.c.bank == BANK, evidence.c.observation == _WANTED.c.id)
+    memory = lookup(memories, memories.c.bank == BANK, memories.c.id == support.c.memory, *conditions)
+    quote = func.substr(memory.c.text, support.c.start + constant(1), support.c.stop - support.c.start)
+    is_turn = and_(memory.c.speaker.is_not(None), memory.c.version.is_not(None))
+    return (
+        select(
+            *columns(Support, support),
+            quote,
+            memory.c.said_at,
+            memory.c.retired_at,
+            memory.c.origin,
+            memory.c.role,
+            name_of_document(memory),
+            is_turn,
+        )
+        .select_from(_WANTED, support, memory)
+        .order_by(memory.c.said_at, memory.c.id, support.c.start)
+    )
 
 
 async def evidence_for(
@@ -164,63 +276,82 @@ async def evidence_for(
 ) -> dict[int, list[Evidence]]:
     """Each belief's evidence that has the filter's tags, in the order said."""
     found: dict[int, list[Evidence]] = {observation: [] for observation in ids}
-    for evidence in await db.all(
-        Evidence,
-        f"""SELECT {columns(Support, "e")},
-                substr(m.text, e.start + 1, e.stop - e.start), m.said_at, m.retired_at, m.origin, m.role,
-                (SELECT name FROM documents WHERE bank = :bank AND id = m.id >> {POSITION_BITS}),
-                m.speaker IS NOT NULL AND m.version IS NOT NULL
-            FROM unnest(CAST(:ids AS bigint[])) wanted,
-            LATERAL (SELECT * FROM evidence WHERE bank = :bank AND observation = wanted OFFSET 0) e,
-            LATERAL (SELECT * FROM memories m WHERE bank = :bank AND id = e.memory AND {only.tags_sql} OFFSET 0) m
-            ORDER BY m.said_at, m.id, e.start""",
-        bank=bank,
-        ids=list(ids),
-        tags=only.tags,
+    for item in await db.all(
+        Evidence, _evidence_for(only.tag_conditions), bank=bank, ids=list(ids), **only.values
     ):
-        found[evidence.observation].append(evidence)
+        found[item.observation].append(item)
     return found
+
+
+def _save_rivalry() -> Executable:
+    new = insert(rivalries)
+    changes = {
+        "verdict": func.coalesce(new.excluded.verdict, rivalries.c.verdict),
+        "reason": case((new.excluded.verdict.is_(None), rivalries.c.reason), else_=new.excluded.reason),
+        "overruled_at": func.coalesce(new.excluded.overruled_at, rivalries.c.overruled_at),
+    }
+    return new.on_conflict_do_update(index_elements=list(rivalries.primary_key), set_=changes)
+
+
+_SAVE_RIVALRY = _save_rivalry()
 
 
 async def save_rivalries(db: Session, bank: int, rivalries: Sequence[Rivalry]) -> None:
     """A new verdict keeps an earlier overruling, and the reverse."""
-    await db.run_each(
-        """INSERT INTO rivalries AS r VALUES (:bank, :earlier, :later, :verdict, :reason, :overruled_at)
-           ON CONFLICT (bank, earlier, later) DO UPDATE SET verdict = coalesce(excluded.verdict, r.verdict),
-               reason = CASE WHEN excluded.verdict IS NULL THEN r.reason ELSE excluded.reason END,
-               overruled_at = coalesce(excluded.overruled_at, r.overruled_at)""",
-        [row_of(rivalry, bank=bank) for rivalry in rivalries],
-    )
+    await db.run_each(_SAVE_RIVALRY, [row_of(rivalry, bank=bank) for rivalry in rivalries])
+
+
+_IS_PAIR = and_(
+    rivalries.c.bank == OF_BANK,
+    rivalries.c.earlier == bindparam("first"),
+    rivalries.c.later == bindparam("second"),
+)
 
 
 async def drop_verdicts(db: Session, bank: int, pairs: Collection[tuple[int, int]]) -> None:
     """Undo what a judge said of each (earlier, later). What a caller overruled stays overruled."""
-    pair = "bank = :bank AND earlier = :earlier AND later = :later"
-    values = [{"bank": bank, "earlier": earlier, "later": later} for earlier, later in pairs]
-    await db.run_each(f"DELETE FROM rivalries WHERE {pair} AND overruled_at IS NULL", values)
-    await db.run_each(f"UPDATE rivalries SET verdict = NULL WHERE {pair}", values)
+    values = [{"of_bank": bank, "first": earlier, "second": later} for earlier, later in pairs]
+    await db.run_each(rivalries.delete().where(_IS_PAIR, rivalries.c.overruled_at.is_(None)), values)
+    await db.run_each(rivalries.update().where(_IS_PAIR).values(verdict=None), values)
 
 
 async def drop_overruling(db: Session, bank: int, earlier: int, later: int) -> None:
-    sql = "UPDATE rivalries SET overruled_at = NULL WHERE bank = :bank AND earlier = :earlier AND later = :later"
-    await db.run(sql, bank=bank, earlier=earlier, later=later)
+    await db.run(
+        rivalries.update().where(_IS_PAIR).values(overruled_at=None),
+        of_bank=bank,
+        first=earlier,
+        second=later,
+    )
 
 
 async def drop_rivalries(db: Session, bank: int, one: int, other: int) -> None:
-    sql = "DELETE FROM rivalries WHERE bank = :bank AND earlier IN (:one, :other) AND later IN (:one, :other)"
-    await db.run(sql, bank=bank, one=one, other=other)
+    both_ways = [
+        {"of_bank": bank, "first": one, "second": other},
+        {"of_bank": bank, "first": other, "second": one},
+    ]
+    await db.run_each(rivalries.delete().where(_IS_PAIR), both_ways)
+
+
+_RIVALRIES = select(*columns(Rivalry, rivalries)).where(rivalries.c.bank == BANK)
+_RIVALRIES_OF = union(
+    _RIVALRIES.where(rivalries.c.earlier == any_(IDS)), _RIVALRIES.where(rivalries.c.later == any_(IDS))
+)
 
 
 async def rivalries_of(db: Session, bank: int, ids: Collection[int]) -> list[Rivalry]:
-    select = f"SELECT {columns(Rivalry, 'r')} FROM rivalries r WHERE bank = :bank"
-    sql = f"{select} AND earlier = ANY(:ids) UNION {select} AND later = ANY(:ids)"
-    return await db.all(Rivalry, sql, bank=bank, ids=list(ids))
+    return await db.all(Rivalry, _RIVALRIES_OF, bank=bank, ids=list(ids))
 
 
 async def add_history(db: Session, bank: int, changes: Sequence[Change]) -> None:
     await db.insert(tables.history, [row_of(change, bank=bank) for change in changes])
 
 
+_HISTORY = (
+    select(*columns(Change, history))
+    .where(history.c.bank == BANK, history.c.observation == bindparam("observation"))
+    .order_by(history.c.number)
+)
+
+
 async def history_of(db: Session, bank: int, observation: int) -> list[Change]:
-    sql = f"SELECT {columns(Change, 'h')} FROM history h WHERE bank = :bank AND observation = :id ORDER BY number"
-    return await db.all(Change, sql, bank=bank, id=observation)
+    return await db.all(Change, _HISTORY, bank=bank, observation=observation)

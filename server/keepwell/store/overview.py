@@ -3,14 +3,45 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
-from keepwell.store import documents, memories
+from sqlalchemy import (
+    ColumnElement,
+    Integer,
+    and_,
+    func,
+    literal,
+    select,
+)
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from keepwell.store import tables
 from keepwell.store.database import Session
+from keepwell.store.documents import parts_of
+from keepwell.store.expressions import (
+    IDS,
+    Query,
+    columns,
+    constant,
+    count_of,
+    each,
+    rows_of,
+    value_of,
+)
 from keepwell.store.records import Memory
+from keepwell.store.tables import Time, history, jobs, memories, observations
 
-# Each pair of beliefs that contest each other, once.
-_CONFLICTS = """observations o, unnest(o.contested_by) rival
-                WHERE o.bank = {bank} AND o.status = 'contested' AND o.id < rival"""
+_RIVAL = each(id=observations.c.contested_by)
+_IS_TROUBLE = and_(tables.findings.c.state != "ok", tables.findings.c.check_name != "conflicts")
+
+
+def _conflicts_in(bank: int | ColumnElement[Any]) -> Query:
+    """Each pair of beliefs that contest each other, once."""
+    return (
+        select(observations.c.id, _RIVAL.c.id)
+        .select_from(observations.join(_RIVAL, observations.c.id < _RIVAL.c.id))
+        .where(observations.c.bank == bank, tables.IS_CONTESTED)
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,35 +62,35 @@ class Attention:
         return self.conflicts + self.held_digests
 
 
-async def attention(db: Session, among: Sequence[int]) -> dict[int, Attention]:
-    found = await db.all(
-        Attention,
-        f"""SELECT wanted, (SELECT count(*) FROM {_CONFLICTS.format(bank="wanted")}),
-                   (SELECT count(*) FROM digests WHERE bank = wanted AND status = 'held'), j.*, f.*
-            FROM unnest(CAST(:banks AS int[])) wanted,
-            LATERAL (SELECT count(*) FILTER (WHERE NOT failed) pending, count(*) FILTER (WHERE failed) failed
-                     FROM jobs WHERE bank = wanted) j,
-            LATERAL (SELECT count(*) FILTER (WHERE state = 'failure') failures,
-                            count(*) FILTER (WHERE state <> 'failure') warnings
-                     FROM findings WHERE bank = wanted AND state <> 'ok' AND check_name <> 'conflicts') f""",
-        banks=among,
+async def attention(db: Session, banks: Sequence[int]) -> dict[int, Attention]:
+    bank = each(id=literal(banks, ARRAY(Integer))).c.id
+    digests, found = tables.digests, tables.findings
+    query = select(
+        bank,
+        _conflicts_in(bank).with_only_columns(func.count()).scalar_subquery(),
+        count_of(digests, digests.c.bank == bank, digests.c.status == "held"),
+        value_of(func.count().filter(~jobs.c.failed), jobs, jobs.c.bank == bank),
+        count_of(jobs, jobs.c.bank == bank, jobs.c.failed),
+        count_of(found, found.c.bank == bank, _IS_TROUBLE, found.c.state == "failure"),
+        count_of(found, found.c.bank == bank, _IS_TROUBLE, found.c.state != "failure"),
     )
-    return {each.bank: each for each in found}
+    return {waiting.bank: waiting for waiting in await db.all(Attention, query)}
 
 
 async def conflicts(db: Session, bank: int, limit: int, offset: int) -> list[tuple[int, int]]:
     """The latest first."""
-    sql = f"""SELECT o.id, rival FROM {_CONFLICTS.format(bank=":bank")}
-              ORDER BY o.changed_at DESC, o.id, rival LIMIT :limit OFFSET :offset"""
-    return [(one, other) for one, other in await db.rows(sql, bank=bank, limit=limit, offset=offset)]
+    query = _conflicts_in(bank).order_by(observations.c.changed_at.desc(), observations.c.id, _RIVAL.c.id)
+    return [(one, other) for one, other in await db.rows(query.limit(limit).offset(offset))]
 
 
 async def reasons_contested(db: Session, bank: int, beliefs: Sequence[int]) -> dict[int, str]:
     """Why each belief last became contested."""
-    sql = """SELECT wanted, reason FROM unnest(CAST(:ids AS bigint[])) wanted, LATERAL (
-                 SELECT reason FROM history WHERE bank = :bank AND observation = wanted AND event = 'contested'
-                 ORDER BY number DESC LIMIT 1) latest"""
-    return dict(await db.rows(sql, bank=bank, ids=beliefs))
+    wanted = each(id=IDS)
+    entries = rows_of(
+        history, history.c.bank == bank, history.c.observation == wanted.c.id, history.c.event == "contested"
+    )
+    latest = entries.order_by(history.c.number.desc()).limit(constant(1)).lateral()
+    return dict(await db.rows(select(wanted.c.id, latest.c.reason).select_from(wanted, latest), ids=beliefs))
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +104,11 @@ class StoredFinding:
 
 async def findings(db: Session, bank: int) -> list[StoredFinding]:
     """Those that `attention` counts, failures first."""
-    sql = """SELECT check_name, state, message, fix, found_at FROM findings
-             WHERE bank = :bank AND state <> 'ok' AND check_name <> 'conflicts' ORDER BY state, check_name"""
-    return await db.all(StoredFinding, sql, bank=bank)
+    found = tables.findings.c
+    query = select(found.check_name, found.state, found.message, found.fix, found.found_at).where(
+        found.bank == bank, _IS_TROUBLE
+    )
+    return await db.all(StoredFinding, query.order_by(found.state, found.check_name))
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,37 +122,38 @@ class Totals:
 
 async def totals(db: Session, bank: int) -> Totals:
     """Unlike `banks.count`, it reads no memory."""
-    rows = await db.rows(
-        """SELECT count(*) FILTER (WHERE status IN ('active', 'contested')),
-                  count(*) FILTER (WHERE status = 'superseded'),
-                  (SELECT count(*) FROM documents WHERE bank = :bank),
-                  (SELECT count(*) FROM entities WHERE bank = :bank),
-                  (SELECT count(*) FROM mental_models WHERE bank = :bank)
-           FROM observations WHERE bank = :bank""",
-        bank=bank,
+    others = (tables.documents, tables.entities, tables.mental_models)
+    query = select(
+        func.count().filter(tables.HOLDS),
+        func.count().filter(observations.c.status == "superseded"),
+        *(count_of(other, other.c.bank == bank) for other in others),
     )
-    return Totals(*rows[0])
+    return await db.one(Totals, query.where(observations.c.bank == bank))
 
 
 async def first_said(db: Session, bank: int) -> datetime | None:
-    first: datetime | None = await db.value("SELECT min(said_at) FROM memories WHERE bank = :bank", bank=bank)
+    first: datetime | None = await db.value(
+        select(func.min(memories.c.said_at)).where(memories.c.bank == bank)
+    )
     return first
 
 
 async def activity(db: Session, bank: int, start: datetime, step: timedelta, steps: int) -> list[int]:
     """How many memories were said in each step of time."""
-    return await db.column(
-        """SELECT (SELECT count(*) FROM memories WHERE bank = :bank AND said_at >= since AND said_at < until)
-           FROM unnest(CAST(:starts AS timestamptz[]), CAST(:stops AS timestamptz[])) period(since, until)""",
-        bank=bank,
-        starts=[start + step * n for n in range(steps)],
-        stops=[start + step * (n + 1) for n in range(steps)],
+    bounds = [start + step * n for n in range(steps + 1)]
+    period = each(since=literal(bounds[:-1], ARRAY(Time)), until=literal(bounds[1:], ARRAY(Time)))
+    said = count_of(
+        memories,
+        memories.c.bank == bank,
+        memories.c.said_at >= period.c.since,
+        memories.c.said_at < period.c.until,
     )
+    return await db.column(select(said).select_from(period))
 
 
 async def last_changed(db: Session, bank: int, limit: int) -> list[int]:
-    sql = "SELECT id FROM observations WHERE bank = :bank ORDER BY changed_at DESC LIMIT :limit"
-    return await db.column(sql, bank=bank, limit=limit)
+    query = select(observations.c.id).where(observations.c.bank == bank)
+    return await db.column(query.order_by(observations.c.changed_at.desc()).limit(limit))
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,22 +166,20 @@ class DocumentVersion:
 
 async def document_versions(db: Session, bank: int, document: int) -> list[DocumentVersion]:
     """Newest first."""
-    ids = documents.span(document)
-    sql = """SELECT version, min(id), count(*), min(stored_at) FROM memories
-             WHERE bank = :bank AND id >= :first AND id < :stop GROUP BY 1 ORDER BY 1 DESC"""
-    return await db.all(DocumentVersion, sql, bank=bank, first=ids.start, stop=ids.stop)
+    query = select(
+        memories.c.version, func.min(memories.c.id), func.count(), func.min(memories.c.stored_at)
+    ).where(*parts_of(bank, document))
+    return await db.all(
+        DocumentVersion, query.group_by(memories.c.version).order_by(memories.c.version.desc())
+    )
 
 
 async def version_page(
     db: Session, bank: int, version: DocumentVersion, limit: int, offset: int
 ) -> list[Memory]:
     """A version's memories follow one another, so its size bounds the page."""
-    return await db.all(
-        Memory,
-        f"""SELECT {memories.COLUMNS} FROM memories m WHERE bank = :bank AND id >= :first
-            ORDER BY id LIMIT :limit OFFSET :offset""",
-        bank=bank,
-        first=version.first_memory,
-        limit=max(0, min(limit, version.size - offset)),
-        offset=offset,
+    query = select(*columns(Memory, memories)).where(
+        memories.c.bank == bank, memories.c.id >= version.first_memory
     )
+    left = max(0, min(limit, version.size - offset))
+    return await db.all(Memory, query.order_by(memories.c.id).limit(left).offset(offset))

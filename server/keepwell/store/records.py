@@ -1,6 +1,6 @@
 """The records of a bank, as queries return them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import datetime
 from enum import IntFlag
 from typing import Any, Self, TypeVar
@@ -47,11 +47,6 @@ def document_bounds(memory: Ids) -> tuple[Ids, Ids]:
     """The lowest and the highest id that a memory of the same document can have."""
     first = memory - position_of(memory)
     return first, first + (1 << POSITION_BITS) - 1
-
-
-def columns(record: Any, alias: str) -> str:
-    """The SQL select list that fills `record`, field by field."""
-    return ", ".join(f"{alias}.{field.name}" for field in fields(record))
 
 
 @dataclass(frozen=True, slots=True)

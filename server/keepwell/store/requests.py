@@ -4,9 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from keepwell.store.database import Session
+from sqlalchemy import (
+    Text,
+    all_,
+    any_,
+    bindparam,
+    or_,
+    select,
+)
 
-_COLUMNS = "key, digest, memories, stored_at"
+from keepwell.store.database import Session
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    array_parameter,
+    columns,
+    has_row,
+    upsert,
+)
+from keepwell.store.tables import evidence, history, jobs, requests
 
 
 @dataclass(frozen=True)
@@ -17,51 +33,50 @@ class Request:
     stored_at: datetime
 
 
+_REQUESTS = select(*columns(Request, requests)).where(requests.c.bank == BANK)
+_FIND = _REQUESTS.where(requests.c.key == bindparam("key"))
+_SAVE = upsert(requests, "memories", "stored_at")
+
+
 async def find(db: Session, bank: int, key: str) -> Request | None:
-    sql = f"SELECT {_COLUMNS} FROM requests WHERE bank = :bank AND key = :key"
-    return await db.first(Request, sql, bank=bank, key=key)
+    return await db.first(Request, _FIND, bank=bank, key=key)
 
 
 async def unfinished(db: Session, bank: int) -> list[str]:
     """The keys of the requests that have jobs left."""
-    sql = "SELECT DISTINCT operation FROM jobs WHERE bank = :bank AND operation IS NOT NULL"
-    return await db.column(sql, bank=bank)
+    return await db.column(
+        select(jobs.c.operation).distinct().where(jobs.c.bank == bank, jobs.c.operation.is_not(None))
+    )
 
 
 async def page(
     db: Session, bank: int, keys: Sequence[str], *, among: bool, limit: int, offset: int
 ) -> tuple[list[Request], int]:
     """The requests that are among these keys, or are not: newest first, and how many there are in all."""
-    source = "requests WHERE bank = :bank AND (key = ANY(:keys)) = :among"
-    values = {"bank": bank, "keys": keys, "among": among}
-    sql = f"SELECT {_COLUMNS} FROM {source} ORDER BY stored_at DESC, key LIMIT :limit OFFSET :offset"
-    found = await db.all(Request, sql, limit=limit, offset=offset, **values)
-    return found, await db.value(f"SELECT count(*) FROM {source}", **values)
+    named = array_parameter("keys", Text)
+    query = _REQUESTS.where(requests.c.key == any_(named) if among else requests.c.key != all_(named))
+    query = query.order_by(requests.c.stored_at.desc(), requests.c.key)
+    return await db.page(Request, query, limit, offset, bank=bank, keys=keys)
 
 
 async def save(db: Session, bank: int, key: str, digest: str, memories: Sequence[int], now: datetime) -> None:
-    await db.run(
-        """INSERT INTO requests VALUES (:bank, :key, :digest, :memories, :now)
-           ON CONFLICT (bank, key) DO UPDATE SET memories = :memories, stored_at = :now""",
-        bank=bank,
-        key=key,
-        digest=digest,
-        memories=memories,
-        now=now,
-    )
+    await db.run(_SAVE, bank=bank, key=key, digest=digest, memories=memories, stored_at=now)
+
+
+_HAS_CHANGED = has_row(
+    history,
+    history.c.bank == BANK,
+    history.c.observation == evidence.c.observation,
+    history.c.stored_at > bindparam("since"),
+    or_(history.c.memory.is_(None), history.c.memory != all_(IDS)),
+    history.c.event != "founded",
+    history.c.event != "supported",
+)
+_ANY_CHANGED = select(
+    has_row(evidence, evidence.c.bank == BANK, evidence.c.memory == any_(IDS), _HAS_CHANGED)
+)
 
 
 async def beliefs_changed_since(db: Session, bank: int, request: Request) -> bool:
     """Whether anything but the request itself has since changed a belief that it supports."""
-    changed = await db.value(
-        """SELECT EXISTS (
-               SELECT FROM evidence e, LATERAL (
-                   SELECT FROM history h WHERE h.bank = :bank AND h.observation = e.observation
-                   AND h.stored_at > :since AND (h.memory IS NULL OR h.memory <> ALL(:ids))
-                   AND h.event NOT IN ('founded', 'supported') LIMIT 1) changes
-               WHERE e.bank = :bank AND e.memory = ANY(:ids))""",
-        bank=bank,
-        ids=request.memories,
-        since=request.stored_at,
-    )
-    return bool(changed)
+    return bool(await db.value(_ANY_CHANGED, bank=bank, ids=request.memories, since=request.stored_at))

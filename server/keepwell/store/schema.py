@@ -5,15 +5,20 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import asyncpg
-from sqlalchemy import URL, Connection, NullPool
+from sqlalchemy import URL, Connection, NullPool, column, exc, func, select, table
 
 from keepwell.exceptions import Unavailable
-from keepwell.store.database import DRIVER_ERRORS, Session, cause_of, create_engine
+from keepwell.store.database import DRIVER_ERRORS, Session, cause_of, create_engine, sqlstate
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 MIGRATION_LOCK = 0x6B65_6570
 MIN_PGVECTOR = (0, 8)
+INSUFFICIENT_PRIVILEGE = "42501"
+
+_REVISION = table("keepwell_revision", column("version_num"))
+_EXTENSIONS = table(
+    "pg_available_extensions", column("name"), column("installed_version"), column("default_version")
+)
 
 
 def revisions() -> list[str]:
@@ -22,9 +27,9 @@ def revisions() -> list[str]:
 
 
 async def current_revision(db: Session) -> str | None:
-    if not await db.value("SELECT to_regclass('keepwell_revision') IS NOT NULL"):
+    if not await db.value(select(func.to_regclass(_REVISION.name).is_not(None))):
         return None
-    revision: str | None = await db.value("SELECT version_num FROM keepwell_revision")
+    revision: str | None = await db.value(select(_REVISION))
     return revision
 
 
@@ -35,7 +40,8 @@ async def revision_at(url: URL) -> str | None:
 
 
 def refuse_newer(revision: str | None) -> None:
-    if revision is not None and revision not in (known := revisions()):
+    known = revisions()
+    if revision is not None and revision not in known:
         raise Unavailable(
             f"The database has schema {revision}, from a newer Keepwell; this one knows up to "
             f"{known[-1]}. Upgrade Keepwell, or restore a backup made by this release."
@@ -45,7 +51,7 @@ def refuse_newer(revision: str | None) -> None:
 async def migrate(url: URL, back_up: Callable[[str], None] | None = None) -> None:
     """Apply what is missing, in one transaction. `back_up` is first given the revision being left."""
     async with _transaction(url) as db:
-        await db.run("SELECT pg_advisory_xact_lock(:lock)", lock=MIGRATION_LOCK)
+        await db.run(select(func.pg_advisory_xact_lock(MIGRATION_LOCK)))
         revision = await current_revision(db)
         if revision == revisions()[-1]:
             return
@@ -61,11 +67,10 @@ async def _transaction(url: URL) -> AsyncIterator[Session]:
     engine = create_engine(url, poolclass=NullPool)
     try:
         async with engine.begin() as connection:
-            await connection.exec_driver_sql("SELECT")  # SQLAlchemy sends BEGIN with its own first statement
             yield Session(connection)
     except (OSError, *DRIVER_ERRORS) as error:
         raise Unavailable(
-            f"Cannot use the database at {url.set(drivername='postgresql', query={})}: {cause_of(error)}. "
+            f"Cannot use the database at {url.set(query={})}: {cause_of(error)}. "
             "Check KEEPWELL_DATABASE_URL, that the server is running, and that the user may create tables."
         ) from error
     finally:
@@ -73,9 +78,8 @@ async def _transaction(url: URL) -> AsyncIterator[Session]:
 
 
 async def _require_pgvector(db: Session) -> None:
-    version = await db.value(
-        "SELECT coalesce(installed_version, default_version) FROM pg_available_extensions WHERE name = 'vector'"
-    )
+    usable = func.coalesce(_EXTENSIONS.c.installed_version, _EXTENSIONS.c.default_version)
+    version = await db.value(select(usable).where(_EXTENSIONS.c.name == "vector"))
     if version is None or tuple(map(int, version.split(".")[:2])) < MIN_PGVECTOR:
         raise Unavailable(
             f"This PostgreSQL has {f'pgvector {version}' if version else 'no pgvector extension'}, and Keepwell "
@@ -84,7 +88,9 @@ async def _require_pgvector(db: Session) -> None:
         )
     try:
         await db.run("CREATE EXTENSION IF NOT EXISTS vector")
-    except asyncpg.InsufficientPrivilegeError as error:
+    except exc.DBAPIError as error:
+        if sqlstate(error) != INSUFFICIENT_PRIVILEGE:
+            raise
         raise Unavailable(
             "This database user may not enable pgvector. Have an administrator run "
             "`CREATE EXTENSION vector` in the database, then start Keepwell again."

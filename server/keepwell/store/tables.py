@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Boolean,
+    CheckConstraint,
     Column,
     Date,
     DateTime,
@@ -19,26 +20,35 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    and_,
     func,
+    or_,
     text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 from sqlalchemy.types import UserDefinedType
 
+from keepwell.store.expressions import constant
 from keepwell.store.records import Trait
 
 metadata = MetaData()
 Time = DateTime(timezone=True)
 Term = Text(collation="C")
 
+KINDS = ("fact", "decision", "preference", "constraint", "failure", "event", "take", "todo", "handoff")
+STATUSES = ("active", "contested", "superseded", "retracted")
+
 
 class HalfVec(UserDefinedType[Any]):
-    """A pgvector `halfvec` of any width. Values pass untouched to the driver's binary codec."""
+    """A pgvector `halfvec`. Values pass untouched to the driver's binary codec."""
 
     cache_ok = True
 
+    def __init__(self, width: int | None = None) -> None:
+        self.width = width
+
     def get_col_spec(self, **_: Any) -> str:
-        return "halfvec"
+        return "halfvec" if self.width is None else f"halfvec({self.width:d})"
 
 
 def _bank() -> Column[int]:
@@ -53,6 +63,12 @@ def _required(name: str, kind: Any, default: str | None = None) -> Column[Any]:
     return Column(name, kind, nullable=False, server_default=None if default is None else text(default))
 
 
+def _one_of(name: str, *choices: str) -> Column[Any]:
+    """A new choice needs a migration that replaces the constraint."""
+    listed = ", ".join(map(repr, choices))
+    return Column(name, Text, CheckConstraint(f"{name} IN ({listed})"), nullable=False)
+
+
 def _stamp(name: str) -> Column[Any]:
     return Column(name, Time, nullable=False, server_default=func.now())
 
@@ -63,6 +79,16 @@ def _in_bank() -> ForeignKeyConstraint:
 
 def _part_of(table: str, column: str) -> ForeignKeyConstraint:
     return ForeignKeyConstraint(["bank", column], [f"{table}.bank", f"{table}.id"], ondelete="CASCADE")
+
+
+def _refers_to(target: str, table: str, column: str) -> tuple[ForeignKeyConstraint, Index]:
+    """A reference that whoever deletes the target must clear. It is checked at commit, as it may point ahead."""
+    return (
+        ForeignKeyConstraint(
+            ["bank", column], [f"{target}.bank", f"{target}.id"], deferrable=True, initially="DEFERRED"
+        ),
+        Index(f"{table}_{column}", "bank", column, postgresql_where=text(f"{column} IS NOT NULL")),
+    )
 
 
 # Facts about the whole store, such as the model that made its vectors.
@@ -104,11 +130,6 @@ documents = Table(
     Index("documents_name", "bank", "name", unique=True),
 )
 
-# The conditions of partial indexes, which a query must repeat in order to use them.
-FILED_AS_CONSTRAINT = f"kind = 'constraint' AND traits & {Trait.KIND_GIVEN:d} > 0"
-STANDS = "(pinned OR kind = 'constraint') AND status IN ('active', 'contested')"
-WILL_END = "ends_at > last_said_at AND status IN ('active', 'contested')"
-
 memories = Table(
     "memories",
     metadata,
@@ -116,9 +137,9 @@ memories = Table(
     _key("id"),  # see records.memory_id
     _required("serial", BigInteger),  # order of arrival
     Column("version", Integer),  # of its document; null for a note that stands alone
-    _required("type", Text),
-    _required("kind", Text),
-    _required("origin", Text),
+    _one_of("type", "world", "experience"),
+    _one_of("kind", *KINDS),
+    _one_of("origin", "retained", "captured", "imported", "inferred"),
     _required("said_at", Time),
     _required("stored_at", Time),
     Column("about_start", Time),
@@ -137,7 +158,6 @@ memories = Table(
     _in_bank(),
     Index("memories_said", "bank", "said_at"),
     Index("memories_serial", "bank", "serial"),
-    Index("memories_filed", "bank", "serial", postgresql_where=text(FILED_AS_CONSTRAINT)),
     Index("memories_about", "bank", "about_end", postgresql_where=text("about_end IS NOT NULL")),
 )
 
@@ -208,8 +228,8 @@ observations = Table(
     _bank(),
     _key("id"),
     _required("text", Text),
-    _required("kind", Text),
-    _required("status", Text),
+    _one_of("kind", *KINDS),
+    _one_of("status", *STATUSES),
     _required("proof_count", Integer),
     Column("superseded_by", BigInteger),
     _required("contested_by", ARRAY(BigInteger)),
@@ -226,17 +246,31 @@ observations = Table(
     Column("ends_at", Time),  # the end date that its words give
     _in_bank(),
     Index("observations_text", "bank", text("hashtext(text)")),
-    Index("observations_ending", "ends_at", postgresql_where=text(WILL_END)),  # shared by all banks
     Index("observations_changed", "bank", "changed_at"),
-    Index(
-        "observations_standing",
-        "bank",
-        "pinned",
-        "last_said_at",
-        postgresql_where=text(STANDS),
-    ),
-    Index("observations_contested", "bank", "changed_at", postgresql_where=text("status = 'contested'")),
+    *_refers_to("observations", "observations", "superseded_by"),
 )
+
+# Conditions that several queries share. A query must repeat that of a partial index in order to use it.
+IS_CURRENT = memories.c.retired_at.is_(None)
+FILED_AS_CONSTRAINT = and_(
+    memories.c.kind == constant("constraint"),
+    memories.c.traits.bitwise_and(constant(Trait.KIND_GIVEN)) > constant(0),
+)
+HOLDS = observations.c.status.in_([constant("active"), constant("contested")])
+IS_CONTESTED = observations.c.status == constant("contested")
+STANDS = and_(or_(observations.c.pinned, observations.c.kind == constant("constraint")), HOLDS)
+WILL_END = and_(observations.c.ends_at > observations.c.last_said_at, HOLDS)
+
+Index("memories_filed", memories.c.bank, memories.c.serial, postgresql_where=FILED_AS_CONSTRAINT)
+Index(
+    "observations_standing",
+    observations.c.bank,
+    observations.c.pinned,
+    observations.c.last_said_at,
+    postgresql_where=STANDS,
+)
+Index("observations_contested", observations.c.bank, observations.c.changed_at, postgresql_where=IS_CONTESTED)
+Index("observations_ending", observations.c.ends_at, postgresql_where=WILL_END)  # shared by all banks
 
 evidence = Table(
     "evidence",
@@ -300,7 +334,7 @@ history = Table(
     _key("observation"),
     _key("number"),
     _required("event", Text),
-    _required("status", Text),
+    _one_of("status", *STATUSES),
     _required("proof_count", Integer),
     _required("reason", Text),
     Column("remark", Text),  # the caller's own reason
@@ -311,6 +345,9 @@ history = Table(
     _required("said_at", Time),
     _required("stored_at", Time),
     _part_of("observations", "observation"),
+    *_refers_to("observations", "history", "other"),
+    *_refers_to("memories", "history", "memory"),
+    *_refers_to("memories", "history", "worded_by"),
 )
 
 mental_models = Table(
@@ -337,7 +374,7 @@ mental_model_versions = Table(
     _key("model"),
     _key("version", Integer),
     _required("text", Text),
-    _required("mode", Text),
+    _one_of("mode", "extractive", "llm"),
     _required("memories", ARRAY(BigInteger)),  # everything that its writer was shown
     _required("fingerprint", Text),
     _stamp("created_at"),
@@ -379,7 +416,7 @@ jobs = Table(
     metadata,
     _bank(),
     Column("id", BigInteger, Identity(), primary_key=True),
-    _required("kind", Text),
+    _one_of("kind", "embed", "index", "judge", "rejudge", "extract", "review", "refresh"),
     _required("records", ARRAY(BigInteger)),
     Column("operation", Text),
     _required("turn", BigInteger),
@@ -417,8 +454,8 @@ digests = Table(
     _bank(),
     _key("id"),
     _required("day", Date),
-    _required("source", Text),
-    _required("status", Text),
+    _one_of("source", "git", "transcripts", "captured"),
+    _one_of("status", "held", "applied", "rejected", "undone"),
     _required("considered", Integer),  # statements read
     _stamp("created_at"),
     _in_bank(),
@@ -431,7 +468,7 @@ digest_items = Table(
     _key("digest"),
     _key("position", Integer),
     _required("text", Text),
-    _required("kind", Text),
+    _one_of("kind", *KINDS),
     Column("role", Text),
     _required("said_at", Time),
     _required("details", JSONB),
@@ -453,7 +490,7 @@ findings = Table(
     metadata,
     _bank(),
     _key("check_name", Text),
-    _required("state", Text),
+    _one_of("state", "ok", "unknown", "warning", "failure"),
     _required("message", Text),
     Column("fix", Text),
     _stamp("found_at"),
@@ -479,7 +516,7 @@ access_keys = Table(
     _key("id", Text),
     Column("digest", LargeBinary, nullable=False, unique=True),
     _required("name", Text),
-    _required("access", Text),
+    _one_of("access", "read", "write", "admin"),
     Column("banks", ARRAY(Text)),  # names in lower case; null for all
     _stamp("created_at"),
     Column("revoked_at", Time),

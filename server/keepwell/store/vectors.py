@@ -1,76 +1,148 @@
-"""Memories' vectors. They have unit length, so the inner product is the cosine."""
+"""Memories' vectors, and the model that they belong to. They have unit length, so the inner product is the cosine.
+
+Each connection of a process that embeds holds a shared lock named after its model, and checks the recorded
+model once it has the lock. The record changes only under the exclusive lock of the model that it names.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
 
 from pgvector import HalfVector
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Float,
+    and_,
+    any_,
+    bindparam,
+    cast,
+    column,
+    func,
+    select,
+    table,
+    union,
+)
 
-from keepwell.store import properties
 from keepwell.store.database import Session
+from keepwell.store.expressions import (
+    BANK,
+    IDS,
+    LIMIT,
+    OF_BANK,
+    Conditions,
+    Query,
+    among,
+    array_parameter,
+    constant,
+    each,
+    has_row,
+    lookup,
+    rows_of,
+    upsert,
+)
 from keepwell.store.filters import Filter
 from keepwell.store.records import Bank
+from keepwell.store.tables import HalfVec, banks, jobs, memories, observations, properties, vectors
 from keepwell.vocabulary import Vector
 
 # Up to this many memories an exact scan is about as quick as an index, and a write needs no upkeep.
 INDEX_FROM = 15_000
 MAX_INDEXED_WIDTH = 4000  # pgvector's limit for halfvec
+INDEX_PREFIX = "vectors_of_bank_"
+_LOCKS = 0x7665_6374  # the first half of the key of each model's lock
+
+_QUERY = bindparam("query", type_=HalfVec())
+
+
+def _distance(embedding: ColumnElement[Any]) -> ColumnElement[float]:
+    """The negated inner product with the parameter `query`, which is what an index is ordered by."""
+    return embedding.op("<#>", return_type=Float())(_QUERY)
+
+
+def cosine(embedding: ColumnElement[Any]) -> ColumnElement[float]:
+    """The cosine to the parameter `query`."""
+    return -_distance(embedding)
+
+
+def _add() -> Executable:
+    given = each(id=IDS, embedding=array_parameter("embeddings", HalfVec()))
+    memory = (
+        rows_of(memories, memories.c.bank == BANK, memories.c.id == given.c.id)
+        .with_for_update(read=True)
+        .lateral()
+    )
+    rows = select(BANK, given.c.id, memory.c.retired_at.is_not(None), given.c.embedding).select_from(
+        given, memory
+    )
+    return upsert(vectors, "embedding").from_select(["bank", "memory", "retired", "embedding"], rows)
+
+
+_ADD = _add()
 
 
 async def add(db: Session, bank: int, memories: Sequence[int], embeddings: Iterable[Vector]) -> None:
     """Store the vectors of those memories that still exist."""
-    await db.run(
-        """INSERT INTO vectors (bank, memory, retired, embedding)
-           SELECT :bank, n.id, m.retired, n.embedding
-           FROM unnest(CAST(:ids AS bigint[]), CAST(:embeddings AS halfvec[])) n(id, embedding),
-                LATERAL (SELECT retired_at IS NOT NULL AS retired FROM memories
-                         WHERE bank = :bank AND id = n.id FOR SHARE) m
-           ON CONFLICT (bank, memory) DO UPDATE SET embedding = excluded.embedding""",
-        bank=bank,
-        ids=memories,
-        embeddings=[HalfVector(row) for row in embeddings],
-    )
+    await db.run(_ADD, bank=bank, ids=memories, embeddings=[HalfVector(row) for row in embeddings])
+
+
+_GET = select(vectors.c.memory, vectors.c.embedding).where(
+    vectors.c.bank == BANK, vectors.c.memory == any_(IDS)
+)
 
 
 async def get(db: Session, bank: int, memories: Sequence[int]) -> dict[int, Vector]:
-    sql = "SELECT memory, embedding FROM vectors WHERE bank = :bank AND memory = ANY(:ids)"
-    return {
-        memory: vector.to_numpy().astype("f4")
-        for memory, vector in await db.rows(sql, bank=bank, ids=memories)
-    }
+    rows = await db.rows(_GET, bank=bank, ids=memories)
+    return {memory: vector.to_numpy().astype("f4") for memory, vector in rows}
+
+
+@lru_cache(maxsize=256)
+def _nearest(index: tuple[int, int] | None, limit: int, conditions: Conditions) -> Query:
+    """`index` is the bank and the width of the index to use. Without conditions, all current memories count."""
+    if index:
+        bank, width = index
+        distance = _distance(cast(vectors.c.embedding, HalfVec(width))).label("distance")
+        where = [vectors.c.bank == constant(bank)]
+    else:
+        distance = _distance(vectors.c.embedding).label("distance")
+        where = [vectors.c.bank == BANK]
+    if index or not conditions:
+        where.append(~vectors.c.retired)
+    if conditions:
+        where.append(
+            has_row(
+                memories, memories.c.bank == vectors.c.bank, memories.c.id == vectors.c.memory, *conditions
+            )
+        )
+    return select(vectors.c.memory, distance).where(*where).order_by(distance).limit(constant(limit))
 
 
 async def nearest(db: Session, bank: Bank, query: Vector, limit: int, only: Filter) -> list[int]:
     """Nearest first: through the bank's index if it has one, and otherwise exactly."""
-    indexed = bank.indexed and not only.as_of  # the index lacks the replaced versions, which `as_of` finds
-    # The bank is spelled out because the planner matches a partial index only against a constant.
-    column = f"CAST(embedding AS halfvec({len(query)}))" if indexed else "embedding"
-    where = f"bank = {bank.id:d} AND NOT retired" if indexed else "bank = :bank"
-    if only.narrows:
-        where += f" AND EXISTS (SELECT FROM memories m WHERE m.bank = v.bank AND m.id = v.memory AND {only.sql} OFFSET 0)"
-    elif not indexed:
-        where += " AND NOT retired"
-    rows = await db.rows(
-        f"SELECT memory, {column} <#> :query AS distance FROM vectors v WHERE {where} ORDER BY 2 LIMIT {limit:d}",
-        bank=bank.id,
-        query=query,
-        **only.values,
+    # The index lacks the replaced versions, which `as_of` finds.
+    index = (bank.id, len(query)) if bank.indexed and not only.as_of else None
+    statement = _nearest(index, limit, only.conditions if only.narrows else ())
+    rows = await db.rows(statement, bank=bank.id, query=query, **only.values)
+    return [memory for memory, _ in sorted(rows, key=itemgetter(1))]
+
+
+def _nearest_among() -> Query:
+    wanted = each(id=IDS)
+    vector = lookup(vectors, vectors.c.bank == BANK, vectors.c.memory == wanted.c.id)
+    return (
+        select(wanted.c.id).select_from(wanted, vector).order_by(_distance(vector.c.embedding)).limit(LIMIT)
     )
-    return [row.memory for row in sorted(rows, key=lambda row: row.distance)]
+
+
+_NEAREST_AMONG = _nearest_among()
 
 
 async def nearest_among(
     db: Session, bank: int, query: Vector, limit: int, memories: Sequence[int]
 ) -> list[int]:
-    return await db.column(
-        """SELECT wanted FROM unnest(CAST(:ids AS bigint[])) wanted, LATERAL (
-               SELECT embedding <#> :query AS distance FROM vectors WHERE bank = :bank AND memory = wanted
-               OFFSET 0) v
-           ORDER BY distance LIMIT :limit""",
-        bank=bank,
-        query=query,
-        ids=memories,
-        limit=limit,
-    )
+    return await db.column(_NEAREST_AMONG, bank=bank, query=query, ids=memories, limit=limit)
 
 
 def wants_index(bank: Bank, memory_count: int, width: int) -> bool:
@@ -81,19 +153,16 @@ async def build_index(db: Session, bank: int, width: int) -> None:
     """Give one bank an HNSW index, without blocking writes. One shared by banks would starve the small."""
     await drop_index(db, bank)  # an interrupted build leaves an invalid one
     await db.run(
-        f"""CREATE INDEX CONCURRENTLY vectors_of_bank_{bank:d} ON vectors
+        f"""CREATE INDEX CONCURRENTLY {INDEX_PREFIX}{bank:d} ON vectors
             USING hnsw (CAST(embedding AS halfvec({width:d})) halfvec_ip_ops)
             WHERE bank = {bank:d} AND NOT retired"""
     )
-    await db.run("UPDATE banks SET indexed = true WHERE id = :bank", bank=bank)
+    await db.run(banks.update().where(banks.c.id == bank).values(indexed=True))
 
 
 async def drop_index(db: Session, bank: int) -> None:
-    await db.run("UPDATE banks SET indexed = false WHERE id = :bank", bank=bank)
-    await db.run(f"DROP INDEX CONCURRENTLY IF EXISTS vectors_of_bank_{bank:d}")
-
-
-_LOCKS = 0x7665_6374  # the first half of each lock's key
+    await db.run(banks.update().where(banks.c.id == bank).values(indexed=False))
+    await db.run(f"DROP INDEX CONCURRENTLY IF EXISTS {INDEX_PREFIX}{bank:d}")
 
 
 @dataclass(frozen=True)
@@ -104,74 +173,74 @@ class Space:
 
 
 async def recorded(db: Session) -> Space | None:
-    found = await properties.get(db, "embedder")
+    found = await db.value(select(properties.c.value).where(properties.c.name == "embedder"))
     return Space(**found) if found else None
 
 
 async def record(db: Session, space: Space) -> None:
-    await properties.put(db, "embedder", asdict(space))
+    await db.run(upsert(properties, "value"), name="embedder", value=asdict(space))
 
 
 async def enter(db: Session, space: Space) -> None:
     """Keep the record from being changed away from `space` for as long as this connection lives."""
-    await db.run(f"SELECT pg_advisory_lock_shared({_LOCKS}, hashtext(:name))", name=space.name)
+    await db.run(select(func.pg_advisory_lock_shared(_LOCKS, func.hashtext(space.name))))
 
 
 async def lock_record(db: Session) -> None:
-    await db.run(f"SELECT pg_advisory_xact_lock({_LOCKS})")
+    await db.run(select(func.pg_advisory_xact_lock(_LOCKS)))
 
 
 async def vacate(db: Session, space: Space) -> bool:
     """False if any process uses `space`. Otherwise none can until this transaction ends."""
-    return bool(
-        await db.value(f"SELECT pg_try_advisory_xact_lock({_LOCKS}, hashtext(:name))", name=space.name)
-    )
+    return bool(await db.value(select(func.pg_try_advisory_xact_lock(_LOCKS, func.hashtext(space.name)))))
 
 
 async def is_empty(db: Session) -> bool:
-    sql = (
-        "SELECT EXISTS (SELECT FROM vectors) OR EXISTS (SELECT FROM observations WHERE embedding IS NOT NULL)"
+    return not await db.value(
+        select(has_row(vectors) | has_row(observations, observations.c.embedding.is_not(None)))
     )
-    return not await db.value(sql)
 
 
 async def indexes(db: Session) -> dict[int, bool]:
     """The banks that have a vector index, and whether each one's is usable."""
-    rows = await db.rows(
-        """SELECT CAST(substring(relname FROM '^vectors_of_bank_([0-9]+)$') AS int) AS bank, indisvalid
-           FROM pg_index JOIN pg_class ON oid = indexrelid WHERE indrelid = CAST('vectors' AS regclass)"""
+    index = table("pg_index", column("indexrelid"), column("indrelid"), column("indisvalid"))
+    relation = table("pg_class", column("oid"), column("relname"))
+    query = select(relation.c.relname, index.c.indisvalid).where(
+        relation.c.oid == index.c.indexrelid, index.c.indrelid == func.to_regclass(vectors.name)
     )
-    return {bank: valid for bank, valid in rows if bank is not None}
+    numbers = {name.removeprefix(INDEX_PREFIX): is_valid for name, is_valid in await db.rows(query)}
+    return {int(bank): is_valid for bank, is_valid in numbers.items() if bank.isdecimal()}
 
 
 async def clear(db: Session) -> None:
     """Drop every vector and vector index, and the jobs that would have made more."""
     for bank in await indexes(db):
-        await db.run(f"DROP INDEX vectors_of_bank_{bank:d}")
+        await db.run(f"DROP INDEX {INDEX_PREFIX}{bank:d}")
     await db.run("TRUNCATE vectors")
-    await db.run("UPDATE banks SET indexed = false WHERE indexed")
-    await db.run("UPDATE observations SET embedding = NULL WHERE embedding IS NOT NULL")
-    await db.run("DELETE FROM jobs WHERE kind IN ('embed', 'index')")
+    await db.run(banks.update().where(banks.c.indexed).values(indexed=False))
+    await db.run(observations.update().where(observations.c.embedding.is_not(None)).values(embedding=None))
+    await db.run(jobs.delete().where(among(jobs.c.kind, ["embed", "index"])))
+
+
+_IS_BARE = and_(observations.c.bank == OF_BANK, observations.c.embedding.is_(None))
 
 
 async def bare_observations(db: Session, bank: int, after: int, limit: int) -> dict[int, str]:
     """The texts of observations that have no vector."""
-    sql = """SELECT id, text FROM observations WHERE bank = :bank AND id > :after AND embedding IS NULL
-             ORDER BY id LIMIT :limit"""
-    return dict(await db.rows(sql, bank=bank, after=after, limit=limit))
+    query = select(observations.c.id, observations.c.text).where(_IS_BARE, observations.c.id > after)
+    return dict(await db.rows(query.order_by(observations.c.id).limit(limit), of_bank=bank))
 
 
 async def fill_observations(db: Session, bank: int, ids: Sequence[int], embeddings: Vector) -> None:
     """One that was reworded meanwhile got its vector then, and keeps it."""
-    await db.run_each(
-        "UPDATE observations SET embedding = :new WHERE bank = :bank AND id = :id AND embedding IS NULL",
-        [{"bank": bank, "id": n, "new": HalfVector(row)} for n, row in zip(ids, embeddings, strict=True)],
-    )
+    rows = [
+        {"of_bank": bank, "of_id": number, "embedding": HalfVector(row)}
+        for number, row in zip(ids, embeddings, strict=True)
+    ]
+    await db.run_each(observations.update().where(_IS_BARE, observations.c.id == bindparam("of_id")), rows)
 
 
 async def sample(db: Session, bank: int, limit: int) -> list[int]:
     """The bank's first and last memories that have a vector."""
-    select = "SELECT memory FROM vectors WHERE bank = :bank ORDER BY memory"
-    return await db.column(
-        f"({select} LIMIT :limit) UNION ({select} DESC LIMIT :limit)", bank=bank, limit=limit
-    )
+    some = select(vectors.c.memory).where(vectors.c.bank == bank).limit(limit)
+    return await db.column(union(some.order_by(vectors.c.memory), some.order_by(vectors.c.memory.desc())))

@@ -23,7 +23,7 @@ Format = Literal["jsonl", "markdown"]
 
 async def export(database: Database, caller: Caller, name: str, form: Format, target: IO[bytes]) -> None:
     caller.require("read", name)
-    async with rows.snapshot(database) as db:
+    async with database.snapshot() as db:
         bank = await banks.find(db, name)
         if bank is None:
             raise NotFound(f"Bank '{name}' does not exist. `keepwell banks list` shows those that do.")

@@ -96,6 +96,7 @@ class BeliefLoader:
         for start in range(0, len(waiting), SETTLED_AT_ONCE):
             batch = waiting[start : start + SETTLED_AT_ONCE]
             await update_statuses(self._state.services, self._writer, batch, Cause(self._writer.now))
+        await rows.clear_dangling(self._db, self._bank)
 
     def _incoming(self, record: fmt.BeliefRecord) -> Incoming:
         mask, evidence, wordings = self._state.mask, [], {}
