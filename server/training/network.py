@@ -62,7 +62,7 @@ class AdaptedModel(nn.Module):
             hidden = self._layer(f"roberta.encoder.layer.{layer}", hidden, mask, first_only)
         logits = self.out(torch.tanh(self.dense(hidden)))
         logits = logits[..., : len(RELATIONS)] if batch[0].is_pair else logits[..., len(RELATIONS) :]
-        spans = [logits[row, start:stop] for row, each in enumerate(batch) for start, stop, _ in each.labels]
+        spans = [logits[row, at.start : at.stop] for row, each in enumerate(batch) for at in each.labels]
         return torch.stack([span.mean(dim=0) for span in spans])
 
     def adapter(self) -> dict[str, Tensor]:

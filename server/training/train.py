@@ -5,100 +5,135 @@ import asyncio
 import random
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import huggingface_hub
 import safetensors.torch
 import torch
 from tokenizers import Tokenizer
-from torch.nn import functional
 
-from keepwell.models.adapter import ADAPTER_FILE
+from keepwell.models.adapter import ADAPTER_FILE, Tokenize
 from keepwell.models.defaults import EMBEDDING_MODEL, ENTAILMENT_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
-from training.examples import Example, training_examples
+from training.examples import Example, base_examples, stage_examples
 from training.network import AdaptedModel
 
+
+@dataclass(frozen=True)
+class Stage:
+    """A stage goes on from the one before, with more data. Its learning rate falls to nothing."""
+
+    epochs: int
+    learning_rate: float
+
+
+STAGES = (Stage(2, 6e-4), Stage(2, 4e-4), Stage(2, 3e-4))
 BATCH = 32
-LEARNING_RATE = 6e-4
-WARM_UP = 0.03  # of the run
-KIND_WEIGHT = 0.5
+WARM_UP = 0.03  # of a stage
+HEAD_SPEED = 3  # times the learning rate, for the last layer, most of which starts from nothing
+KIND_WEIGHT = 0.7
+SMOOTHING = 0.02  # Some labels are wrong, and a model that is never certain ranks its marks better.
 # An example whose loss was under this is known. Each later epoch sees only a share of the known ones.
-KNOWN_LOSS, KNOWN_SHARE = 0.03, 0.25
-CHECKPOINT_SECONDS = 120
+KNOWN_LOSS, KNOWN_SHARE = 0.08, 0.2
+REPORT_SECONDS = 120
+
+# The loss of each example when it was last tried, by the hash of its tokens.
+Losses = dict[int, float]
 
 
-def batches(examples: Sequence[Example], chosen: list[int], chance: random.Random) -> list[list[int]]:
+def is_due(example: Example, losses: Losses, chance: random.Random) -> bool:
+    loss = losses.get(hash(example.tokens))
+    if loss is None:
+        return chance.random() < example.share
+    return loss >= KNOWN_LOSS or chance.random() < KNOWN_SHARE * example.share
+
+
+def batches(examples: Sequence[Example], chance: random.Random) -> list[list[Example]]:
     """Examples of one task and of like length go together, so that little is padding."""
     result = []
     for is_pair in (True, False):
-        own = [at for at in chosen if examples[at].is_pair == is_pair]
-        own.sort(key=lambda at: len(examples[at].tokens) + 6 * chance.random())
+        own = [each for each in examples if each.is_pair == is_pair]
+        own.sort(key=lambda each: len(each.tokens) + 6 * chance.random())
         result += [own[start : start + BATCH] for start in range(0, len(own), BATCH)]
     chance.shuffle(result)
     return result
 
 
-def train(
-    model: AdaptedModel, examples: Sequence[Example], epochs: int, out: Path, chance: random.Random
-) -> None:
-    optimizer = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.01, fused=True)
-    losses = [KNOWN_LOSS] * len(examples)
-    saved_at = started = time.monotonic()
-    for epoch in range(epochs):
-        chosen = [at for at, loss in enumerate(losses) if loss >= KNOWN_LOSS or chance.random() < KNOWN_SHARE]
-        planned = batches(examples, chosen, chance)
-        for step, places in enumerate(planned):
-            progress = (epoch + (step + 1) / len(planned)) / epochs
-            optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(progress / WARM_UP, 1.02 - progress)
-            for at, loss in zip(
-                places, _step(model, optimizer, [examples[at] for at in places]), strict=True
-            ):
-                losses[at] = loss
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == len(planned):
-                safetensors.torch.save_file(model.adapter(), out)
-                saved_at = time.monotonic()
-                recent = [losses[at] for batch in planned[max(step - 50, 0) : step + 1] for at in batch]
+def train(model: AdaptedModel, examples: Sequence[Example], stage: Stage, losses: Losses, seed: int) -> None:
+    torch.manual_seed(seed)
+    chance = random.Random(seed)
+    body = [*model.linears.parameters(), *model.dense.parameters()]
+    optimizer = torch.optim.AdamW([{"params": body}, {"params": model.out.parameters()}], fused=True)
+    reported_at = started = time.monotonic()
+    for epoch in range(stage.epochs):
+        planned = batches([each for each in examples if is_due(each, losses, chance)], chance)
+        recent: list[float] = []
+        for step, batch in enumerate(planned, 1):
+            progress = (epoch + step / len(planned)) / stage.epochs
+            rate = stage.learning_rate * min(progress / WARM_UP, 1.02 - progress)
+            optimizer.param_groups[0]["lr"], optimizer.param_groups[1]["lr"] = rate, rate * HEAD_SPEED
+            found = _step(model, optimizer, batch)
+            losses |= {hash(each.tokens): loss for each, loss in zip(batch, found, strict=True)}
+            recent += found
+            if time.monotonic() - reported_at > REPORT_SECONDS or step == len(planned):
+                reported_at = time.monotonic()
+                place = f"epoch {epoch + 1}, batch {step} of {len(planned)}"
                 print(
-                    f"{saved_at - started:5.0f} s, epoch {epoch + 1}, batch {step + 1} of {len(planned)}, "
-                    f"loss {sum(recent) / len(recent):.3f}",
+                    f"{reported_at - started:5.0f} s, {place}, loss {sum(recent) / len(recent):.3f}",
                     flush=True,
                 )
+                recent = []
 
 
 def _step(model: AdaptedModel, optimizer: torch.optim.Optimizer, batch: Sequence[Example]) -> list[float]:
     """Learn from one batch, and give each example's worst loss."""
-    classes = torch.tensor([label for each in batch for *_, label in each.labels])
-    losses = functional.cross_entropy(model(batch), classes, reduction="none")
-    (losses.mean() * (1 if batch[0].is_pair else KIND_WEIGHT)).backward()
+    logs = model(batch).log_softmax(dim=1)
+    labels = [label for each in batch for label in each.labels]
+    is_wrong = torch.tensor([[at not in label.classes for at in range(logs.shape[1])] for label in labels])
+    losses = -logs.masked_fill(is_wrong, -torch.inf).logsumexp(dim=1)
+    smoothed = (1 - SMOOTHING) * losses.mean() - SMOOTHING * logs.mean()
+    torch.autograd.backward(smoothed * (1 if batch[0].is_pair else KIND_WEIGHT))
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
     optimizer.step()
     optimizer.zero_grad()
     return [float(own.max()) for own in losses.detach().split([len(each.labels) for each in batch])]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=4)
-    parser.add_argument("--out", type=Path, default=ADAPTER_FILE, help="written every two minutes")
-    options = parser.parse_args()
-    torch.manual_seed(0)
-    chance = random.Random(0)
+def _tokenizer() -> Tokenize:
     tokenizer = Tokenizer.from_file(huggingface_hub.hf_hub_download(ENTAILMENT_MODEL, "tokenizer.json"))
     tokenizer.padding = None
     compiled = tokenizer.compile()
+    return lambda text: list(compiled.encode(text, add_special_tokens=False, encode_special_tokens=True).ids)
 
-    def tokenize(text: str) -> list[int]:
-        return list(compiled.encode(text, add_special_tokens=False, encode_special_tokens=True).ids)
 
-    examples = asyncio.run(
-        training_examples(tokenize, LocalEmbedder(EMBEDDING_MODEL, default_cache()), chance)
+def main() -> None:
+    numbers = range(1, len(STAGES) + 1)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--stages", type=int, nargs="+", choices=numbers, default=numbers, help="run only these"
     )
-    print(f"{sum(each.is_pair for each in examples)} pairs among {len(examples)} examples", flush=True)
-    weights = safetensors.torch.load_file(
-        huggingface_hub.hf_hub_download(ENTAILMENT_MODEL, "model.safetensors")
-    )
-    train(AdaptedModel(weights), examples, options.epochs, options.out, chance)
+    parser.add_argument("--checkpoints", type=Path, default=Path("build/training"), help="one for each stage")
+    parser.add_argument("--out", type=Path, default=ADAPTER_FILE, help="written after each stage")
+    options = parser.parse_args()
+    options.checkpoints.mkdir(parents=True, exist_ok=True)
+
+    tokenize = _tokenizer()
+    base = asyncio.run(base_examples(tokenize, LocalEmbedder(EMBEDDING_MODEL, default_cache())))
+    torch.manual_seed(0)
+    weights = huggingface_hub.hf_hub_download(ENTAILMENT_MODEL, "model.safetensors")
+    model = AdaptedModel(safetensors.torch.load_file(weights))
+    for number in options.stages:
+        losses: Losses = {}
+        if number > 1:
+            parameters, losses = torch.load(options.checkpoints / f"stage-{number - 1}.pt")
+            model.load_state_dict(parameters)
+        added = [each for stage in range(1, number + 1) for each in stage_examples(tokenize, stage)]
+        examples = list(dict.fromkeys(base + added))
+        print(f"Stage {number}: {sum(each.is_pair for each in examples)} pairs in {len(examples)} examples")
+        train(model, examples, STAGES[number - 1], losses, seed=number)
+        torch.save((model.state_dict(), losses), options.checkpoints / f"stage-{number}.pt")
+        safetensors.torch.save_file(model.adapter(), options.out)
 
 
 if __name__ == "__main__":
