@@ -35,7 +35,7 @@ async def rule_on(folder: str) -> tuple[list[Ruled], list[Note], Counter[tuple[s
     timelines, pairs = read_timelines(folder), []
     for name, notes in timelines.items():
         pairs += filter(_is_candidate, await pairs_of(name, notes, claims, embedder))
-    rulings = await asyncio.gather(*(judge.compare(pair.passage.text, pair.earlier.text) for pair in pairs))
+    rulings = await asyncio.gather(*(judge.compare(*pair.texts) for pair in pairs))
     return (
         list(zip(pairs, rulings, strict=True)),
         [note for each in timelines.values() for note in each],

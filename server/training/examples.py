@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from keepwell.beliefs.claims import Claim, Source, as_judged, sentences_of, words_start
+from keepwell.beliefs.judge import as_earlier
 from keepwell.models.adapter import KINDS, RELATIONS, Tokenize, kind_windows, pair_tokens
 from keepwell.models.embedder import Embedder
 from keepwell.text.sentences import sentence_spans
@@ -22,10 +23,10 @@ from training.timelines import (
     sources_of,
 )
 
-# The share of the epochs that try an unrelated pair, by its nearness in rank. One that proves hard is kept.
-APART_SHARES = (1.0, 0.7, 0.4, 0.25, 0.15, 0.1, 0.1, 0.1)
+# The share of the stages that try an unrelated pair, by its nearness in rank. One that proves hard is kept.
+APART_SHARES = (1.0, 0.6, 0.3, 0.2, 0.1, 0.05, 0.05, 0.05)
 ASIDE_SHARE = 0.35  # the same for a scene's text and a statement that it was not written about
-LINE_SHARE = 0.3  # and for a one-line statement, to learn that it lasts
+LINE_SHARE = 0.2  # and for a one-line statement, to learn that it lasts
 FARTHEST_CHANGE = 20  # in rank. A change that is farther off cannot be told from the two texts alone.
 NOT_CLAIMS = ("request", "chatter", "quoted")
 LASTING = tuple(kind for kind in KINDS if kind not in (*NOT_CLAIMS, "foreign"))
@@ -50,7 +51,7 @@ class Example:
     tokens: tuple[int, ...]
     labels: tuple[Label, ...]
     is_pair: bool
-    share: float = field(default=1.0, compare=False)  # of the epochs that take it, until it has been tried
+    share: float = field(default=1.0, compare=False)  # of the stages that take it, until it has been tried
 
 
 async def base_examples(tokenize: Tokenize, embedder: Embedder) -> list[Example]:
@@ -96,10 +97,10 @@ def _chosen(tokenize: Tokenize, pairs: Sequence[Pair]) -> Iterator[Example]:
         elif pair.relation and pair.rank < FARTHEST_CHANGE:
             meant.setdefault((pair.note, pair.earlier), pair)
     for pair in meant.values():
-        yield _pair(tokenize, pair.passage.text, pair.earlier.text, str(pair.relation))
+        yield _pair(tokenize, *pair.texts, str(pair.relation))
     for near in apart.values():
         for pair, share in zip(near, APART_SHARES, strict=False):
-            yield _pair(tokenize, pair.passage.text, pair.earlier.text, "apart", share)
+            yield _pair(tokenize, *pair.texts, "apart", share)
 
 
 def _line_examples(tokenize: Tokenize) -> Iterator[Example]:
@@ -108,7 +109,9 @@ def _line_examples(tokenize: Tokenize) -> Iterator[Example]:
     for pair in read_lines(DATA / "pairs.jsonl"):
         earlier, later, relation = pair["first"], pair["second"], PAIR_RELATIONS[pair["expect"]]
         if "target" in pair:
-            earlier = _in_paragraph(pair["first"], pair["target"])
+            # A note that is retained with a kind is one claim, however many sentences it has.
+            yield _pair(tokenize, later, earlier, "partly" if relation == "ends" else "apart")
+            earlier = _in_paragraph(earlier, pair["target"])
         yield _pair(tokenize, later, earlier, relation)
         if relation == "same" and "target" not in pair:
             yield _pair(tokenize, earlier, later, relation)
@@ -124,8 +127,8 @@ def _line_examples(tokenize: Tokenize) -> Iterator[Example]:
 
 def _in_paragraph(paragraph: str, target: str) -> str:
     sources = sources_of({"text": paragraph, "date": "2025-01-01"})
-    claims = [claim.text for source in sources for claim in sentences_of(source)]
-    return next((text for text in claims if text.endswith(target)), target)
+    claims = [claim for source in sources for claim in sentences_of(source) if claim.text.endswith(target)]
+    return as_earlier(claims[0].text, len(target)) if claims else target
 
 
 def _note_kinds(tokenize: Tokenize, note: Note) -> Iterator[Example]:

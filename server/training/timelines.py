@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from keepwell.beliefs.claims import Claim, Passage, Source, as_judged, passages_of
+from keepwell.beliefs.judge import as_earlier
 from keepwell.beliefs.nearness import in_context, nearness, rarity
 from keepwell.models.embedder import Embedder
 from keepwell.store.records import Memory
@@ -36,6 +37,11 @@ class Pair:
     relation: str | None
     nearness: float
     rank: int  # among the passage's earlier claims, from 0
+
+    @property
+    def texts(self) -> tuple[str, str]:
+        """The later and the earlier text, as the judge is given them."""
+        return self.passage.text, as_earlier(self.earlier.text, self.earlier.stop - self.earlier.start)
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:

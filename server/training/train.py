@@ -5,8 +5,8 @@ import asyncio
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean
 
 import huggingface_hub
 import safetensors.torch
@@ -19,24 +19,16 @@ from keepwell.models.embedder import LocalEmbedder
 from training.examples import Example, base_examples, stage_examples
 from training.network import AdaptedModel
 
-
-@dataclass(frozen=True)
-class Stage:
-    """A stage goes on from the one before, with more data. Its learning rate falls to nothing."""
-
-    epochs: int
-    learning_rate: float
-
-
-STAGES = (Stage(2, 6e-4), Stage(2, 4e-4), Stage(2, 3e-4))
-BATCH = 32
-WARM_UP = 0.03  # of a stage
+# A stage is one pass over the data that there was by then. The learning rate falls from each number to the next.
+RATES = (7e-4, 6e-4, 4e-4, 2e-4, 0.0)
+PAIR_BATCH, KIND_BATCH = 32, 20
+WARM_UP = 25  # steps of each stage
 HEAD_SPEED = 3  # times the learning rate, for the last layer, most of which starts from nothing
 KIND_WEIGHT = 0.7
 SMOOTHING = 0.02  # Some labels are wrong, and a model that is never certain ranks its marks better.
-# An example whose loss was under this is known. Each later epoch sees only a share of the known ones.
+# An example whose loss was under this is known. Each later stage sees only a share of the known ones.
 KNOWN_LOSS, KNOWN_SHARE = 0.08, 0.2
-REPORT_SECONDS = 120
+REPORT_STEPS = 100
 
 # The loss of each example when it was last tried, by the hash of its tokens.
 Losses = dict[int, float]
@@ -52,38 +44,33 @@ def is_due(example: Example, losses: Losses, chance: random.Random) -> bool:
 def batches(examples: Sequence[Example], chance: random.Random) -> list[list[Example]]:
     """Examples of one task and of like length go together, so that little is padding."""
     result = []
-    for is_pair in (True, False):
+    for is_pair, size in ((True, PAIR_BATCH), (False, KIND_BATCH)):
         own = [each for each in examples if each.is_pair == is_pair]
         own.sort(key=lambda each: len(each.tokens) + 6 * chance.random())
-        result += [own[start : start + BATCH] for start in range(0, len(own), BATCH)]
+        result += [own[start : start + size] for start in range(0, len(own), size)]
     chance.shuffle(result)
     return result
 
 
-def train(model: AdaptedModel, examples: Sequence[Example], stage: Stage, losses: Losses, seed: int) -> None:
-    torch.manual_seed(seed)
-    chance = random.Random(seed)
+def train(model: AdaptedModel, examples: Sequence[Example], stage: int, losses: Losses) -> None:
+    torch.manual_seed(stage)
+    chance = random.Random(stage)
     body = [*model.linears.parameters(), *model.dense.parameters()]
     optimizer = torch.optim.AdamW([{"params": body}, {"params": model.out.parameters()}], fused=True)
-    reported_at = started = time.monotonic()
-    for epoch in range(stage.epochs):
-        planned = batches([each for each in examples if is_due(each, losses, chance)], chance)
-        recent: list[float] = []
-        for step, batch in enumerate(planned, 1):
-            progress = (epoch + step / len(planned)) / stage.epochs
-            rate = stage.learning_rate * min(progress / WARM_UP, 1.02 - progress)
-            optimizer.param_groups[0]["lr"], optimizer.param_groups[1]["lr"] = rate, rate * HEAD_SPEED
-            found = _step(model, optimizer, batch)
-            losses |= {hash(each.tokens): loss for each, loss in zip(batch, found, strict=True)}
-            recent += found
-            if time.monotonic() - reported_at > REPORT_SECONDS or step == len(planned):
-                reported_at = time.monotonic()
-                place = f"epoch {epoch + 1}, batch {step} of {len(planned)}"
-                print(
-                    f"{reported_at - started:5.0f} s, {place}, loss {sum(recent) / len(recent):.3f}",
-                    flush=True,
-                )
-                recent = []
+    planned = batches([each for each in examples if is_due(each, losses, chance)], chance)
+    first, last = RATES[stage - 1], RATES[stage]
+    started = time.monotonic()
+    recent: list[float] = []
+    for step, batch in enumerate(planned, 1):
+        rate = (first + (last - first) * step / len(planned)) * min(step / WARM_UP, 1)
+        optimizer.param_groups[0]["lr"], optimizer.param_groups[1]["lr"] = rate, rate * HEAD_SPEED
+        found = _step(model, optimizer, batch)
+        losses |= {hash(each.tokens): loss for each, loss in zip(batch, found, strict=True)}
+        recent += found
+        if step % REPORT_STEPS == 0 or step == len(planned):
+            seconds = time.monotonic() - started
+            print(f"{seconds:5.0f} s, batch {step} of {len(planned)}, loss {mean(recent):.3f}", flush=True)
+            recent = []
 
 
 def _step(model: AdaptedModel, optimizer: torch.optim.Optimizer, batch: Sequence[Example]) -> list[float]:
@@ -108,7 +95,7 @@ def _tokenizer() -> Tokenize:
 
 
 def main() -> None:
-    numbers = range(1, len(STAGES) + 1)
+    numbers = range(1, len(RATES))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--stages", type=int, nargs="+", choices=numbers, default=numbers, help="run only these"
@@ -131,7 +118,7 @@ def main() -> None:
         added = [each for stage in range(1, number + 1) for each in stage_examples(tokenize, stage)]
         examples = list(dict.fromkeys(base + added))
         print(f"Stage {number}: {sum(each.is_pair for each in examples)} pairs in {len(examples)} examples")
-        train(model, examples, STAGES[number - 1], losses, seed=number)
+        train(model, examples, number, losses)
         torch.save((model.state_dict(), losses), options.checkpoints / f"stage-{number}.pt")
         safetensors.torch.save_file(model.adapter(), options.out)
 

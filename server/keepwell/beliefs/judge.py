@@ -88,6 +88,13 @@ class Judge:
         return Ruling(chances["entailment"], chances["contradiction"], 0)
 
 
+def as_earlier(text: str, quote_length: int) -> str:
+    """A claim that leans on the sentences before it comes first, so that their fate is not taken for its own."""
+    starts = [start for start, _ in sentence_spans(text)]
+    start = min(starts, key=lambda start: abs(len(text) - start - quote_length), default=0)
+    return f"{text[start:]} [{as_judged(text[:start].strip())}]" if start else text
+
+
 def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
     if chances["foreign"] >= 0.5:
         return replace(sentence, readable=False) if _could_last(text, sentence) else None
