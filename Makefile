@@ -5,7 +5,7 @@ LOCOMO ?= $(wildcard ../shared/data/locomo-dev.json)
 UPDATES ?= $(wildcard ../shared/data/updates-dev.jsonl)
 ARGS ?=
 
-.PHONY: run install test lint bench fit interop soak lock reference
+.PHONY: run install test lint bench fit train interop soak lock reference
 
 run: .venv/installed
 	$(BIN)/keepwell serve $(ARGS)
@@ -27,6 +27,11 @@ bench: .venv/installed-dev
 
 fit: .venv/installed-dev
 	PYTHONPATH=server $(BIN)/python -m bench.fit --locomo "$(LOCOMO)" $(ARGS)
+
+train: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[train]'
+	PYTHONPATH=server $(BIN)/python -m training.train $(ARGS)
+	PYTHONPATH=server $(BIN)/python -m training.evaluate
 
 interop: .venv/installed-dev
 	$(BIN)/pytest tests/interop $(ARGS)

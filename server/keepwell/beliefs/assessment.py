@@ -13,8 +13,8 @@ import numpy as np
 
 from keepwell.beliefs import judge as thresholds
 from keepwell.beliefs.candidates import Candidate, Nominees, Statement, nominate
-from keepwell.beliefs.claims import Passage, Source, as_judged, canonical, passages_of, sentences_of
-from keepwell.beliefs.judge import Judge, Ruling
+from keepwell.beliefs.claims import Claim, Passage, Source, as_judged, canonical, passages_of, sentences_of
+from keepwell.beliefs.judge import Judge, Ruling, as_earlier
 from keepwell.beliefs.nearness import LEAST_NEARNESS, centre, in_context, nearness, pairs_for
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, document_of
@@ -142,19 +142,21 @@ class Comparer:
         pairs = _nearest_pairs(news, others, nominees, replaced) if news and others else []
         if not await self._judge.is_trained() or not all(claim.readable for claim in passage.claims):
             return findings + await self._by_nearness(source, passage, pairs)
-        judged = await asyncio.gather(*(self._of_pair(own, source, passage, *pair) for pair in pairs))
+        judged = await asyncio.gather(
+            *(self._of_pair(own, source, passage, rank, *pair) for rank, pair in enumerate(pairs))
+        )
         found = sorted((each for pair in judged for each in pair), key=lambda each: -each.chance)
         doubts = [each for each in found if each.relation == "doubts"]
         return findings + [each for each in found if each.relation != "doubts"] + doubts[:MOST_DOUBTS]
 
     async def _of_pair(
-        self, own: int, source: Source, passage: Passage, statement: Statement, other: Candidate
+        self, own: int, source: Source, passage: Passage, rank: int, statement: Statement, other: Candidate
     ) -> list[Finding]:
         claim, said_at = statement.claim, source.memory.said_at
         is_own, findings, same = other.bank == own, [], 0.0
         is_later = said_at >= other.said_at or other.memory in source.replaced
         if is_later:
-            ruling = await self._rule(passage.text, other.text)
+            ruling = (await self._rule_on(passage.text, other)).at_rank(rank)
             same = ruling.same
             if is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
                 findings.append(_finding(passage, statement, "ends", other, ruling.outdates))
@@ -164,7 +166,7 @@ class Comparer:
         # Of two that were said at once, the other is asked about only if this one would end it.
         is_tied = said_at == other.said_at and document_of(other.memory) != source.memory.document
         if is_own and (not is_later or (is_tied and findings)):
-            ruling = await self._rule(other.text, claim.text)
+            ruling = (await self._rule_on(other.text, claim)).at_rank(rank)
             same = max(same, ruling.same)
             if ruling.retires(claim.text, claim.kind) and _may_end(other.kind, claim.kind):
                 findings.append(_finding(passage, statement, "is_ended", other, ruling.outdates))
@@ -213,7 +215,7 @@ class Comparer:
         leans_on_it = old.text.removeprefix(old.scope) in new.text
         if not is_comparable or leans_on_it or statement.vector @ earlier.vector < SAME_SUBJECT:
             return None
-        ruling = await self._rule(new.text, old.text)
+        ruling = await self._rule_on(new.text, old)
         if ruling.same >= thresholds.SAME and await self._restates(new.text, old.text):
             return "same"
         return "ends" if ruling.ends >= thresholds.SURE else None
@@ -237,7 +239,7 @@ class Comparer:
         for other in near if sentences else []:
             wanted = set(terms(other.text))
             sentence = max(sentences, key=lambda each: len(wanted.intersection(terms(each.text))))
-            ruling = await self._rule(memory.text[sentence.start : sentence.stop], other.text)
+            ruling = await self._rule_on(memory.text[sentence.start : sentence.stop], other)
             if ruling.same >= thresholds.SAME:
                 findings.append(Finding(None, sentence.start, sentence.stop, "same", other))
             elif ruling.outdates > 0.5:
@@ -249,6 +251,9 @@ class Comparer:
     async def _restates(self, one: str, other: str) -> bool:
         rulings = await asyncio.gather(self._rule(one, other), self._rule(other, one))
         return all(ruling.same >= thresholds.SAME for ruling in rulings)
+
+    async def _rule_on(self, later: str, earlier: Claim | Candidate) -> Ruling:
+        return await self._rule(later, as_earlier(earlier.text, earlier.stop - earlier.start))
 
     async def _rule(self, later: str, earlier: str) -> Ruling:
         if (later, earlier) not in self._rulings:

@@ -17,6 +17,7 @@ SURE = 0.9  # the chance from which a claim is retired
 SUSPECTED = 0.1  # the chance from which a doubt is stored
 SAME = 0.5  # the chance, in both directions, from which two claims are one belief
 NOT_LASTING = 0.7  # the chance from which a sentence is left out as a request, small talk or a quotation
+RANK_COST = 1.5  # fitted by logistic regression on the validation timelines
 FEWEST_WORDS = 3  # of a claim, where the model cannot tell
 
 
@@ -43,6 +44,15 @@ class Ruling:
     @property
     def outdates(self) -> float:
         return self.ends + self.partly
+
+    def at_rank(self, rank: int) -> "Ruling":
+        """A text more likely ends the claim that is nearest to it, which has rank 0, than one farther off.
+
+        A rank, unlike a cosine, means the same with every embedding model.
+        """
+        weight = (1 + rank) ** -RANK_COST
+        total = 1 - self.outdates * (1 - weight)
+        return replace(self, ends=self.ends * weight / total, partly=self.partly * weight / total)
 
     def retires(self, text: str, kind: Kind) -> bool:
         return self.chance(text, kind) >= SURE
