@@ -14,7 +14,7 @@ from keepwell.text.sentences import sentence_spans
 from keepwell.vocabulary import BeliefKind, Kind
 
 SURE = 0.9  # the chance from which a claim is retired
-SUSPECTED = 0.1  # the chance from which a doubt is stored
+SUSPECTED = 0.03  # the chance from which a doubt is stored
 SAME = 0.5  # the chance, in both directions, from which two claims are one belief
 NOT_LASTING = 0.7  # the chance from which a sentence is left out as a request, small talk or a quotation
 RANK_COST = 1.5  # fitted by logistic regression on the validation timelines
