@@ -18,9 +18,9 @@ async def deploys(bank):
             {"content": "Thanks 🎉! Deploys are on Monday. Any questions?", "timestamp": "2025-04-07"},
         ]
     )
-    [monday] = await bank.beliefs()
+    monday = (await bank.beliefs())[0]
     await bank.note("Deploys moved to Wednesday.", timestamp="2025-06-02", replaces=[monday["id"]])
-    return [belief["id"] for belief in await bank.beliefs()]
+    return [monday["id"], (await bank.beliefs())[-1]["id"]]
 
 
 async def test_the_root_leads_to_the_banks(visitor, bank, conflict):
