@@ -10,8 +10,9 @@ from mcp.client.stdio import stdio_client
 
 from keepwell.client.address import address_file, find_server
 from keepwell.settings import load_settings
-from tests.agents.desk import git
+from tests.agents.desk import git, until
 from tests.harness import KEEPWELL, MODERN
+from tests.scripted_llm import HANG, ScriptedLlm, Status
 
 
 def relay(bank, mode) -> Client:
@@ -71,6 +72,29 @@ def test_bad_lines_are_answered_and_the_relay_goes_on(desk):
     )
     assert {answer["id"] for answer in answers if "error" in answer} == {None, 3}
     assert {"jsonrpc": "2.0", "id": "p", "result": {}} in answers
+
+
+def test_a_cancelled_request_is_not_answered(desk):
+    def line(**message):
+        return json.dumps({"jsonrpc": "2.0"} | message) + "\n"
+
+    def answer(request):
+        server.requests.append(request)
+        return HANG if request.body["id"] == 1 else Status(200, body={"jsonrpc": "2.0", "result": {}})
+
+    with ScriptedLlm() as server:
+        server.answer = answer
+        desk.patch.setenv("KEEPWELL_URL", server.origin)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+        with subprocess.Popen([*KEEPWELL, "mcp"], **pipes) as process:
+            process.stdin.write(line(id=1, method="tools/call"))
+            until(lambda: server.requests)
+            for cancelled in (1, "2", None):
+                process.stdin.write(line(method="notifications/cancelled", params={"requestId": cancelled}))
+            process.stdin.write(line(id=2, method="ping"))
+            assert json.loads(process.stdout.readline())["id"] == 2
+            server.stopping.set()
+            assert process.communicate(timeout=60)[0] == ""
 
 
 def test_a_refusal_reaches_the_client_with_its_reason(desk):

@@ -51,6 +51,9 @@ class Relay:
         self._url = ensure_server(settings, IDLE_SECONDS)
         self._http = http_client(self._url, settings.key)
         self._version: str | None = None
+        self._awaited: set[str] = (
+            set()
+        )  # These are the ids, as JSON, of the requests that still want an answer.
         self._output = threading.Lock()
         self._ended = threading.Event()
 
@@ -60,7 +63,7 @@ class Relay:
         with self._http, ThreadPoolExecutor(8) as pool:
             for line in sys.stdin.buffer:
                 if line.strip():
-                    pool.submit(self._relay, line)
+                    self._take(line, pool)
             self._ended.set()
 
     def _keep_awake(self) -> None:
@@ -68,20 +71,33 @@ class Relay:
             with suppress(httpx2.HTTPError):
                 self._http.get(f"{self._url}/health")
 
-    def _relay(self, line: bytes) -> None:
+    def _take(self, line: bytes, pool: ThreadPoolExecutor) -> None:
+        """Lines are taken in order, so that a cancellation never waits behind the request that it cancels."""
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
             message = None
         if not isinstance(message, dict):
             return self._fail(None, PARSE_ERROR, "Each line must be one JSON-RPC message.")
+        if message.get("method") == "notifications/cancelled":
+            return self._awaited.discard(json.dumps(_part(message, "params").get("requestId")))
+        if "id" in message and "method" in message:
+            self._awaited.add(json.dumps(message["id"]))
+        pool.submit(self._relay, line, message)
+        return None
+
+    def _relay(self, line: bytes, message: dict[str, Any]) -> None:
+        is_request, request = "id" in message and "method" in message, json.dumps(message.get("id"))
+        if is_request and request not in self._awaited:
+            return None
         try:
             response = self._post(line, self._headers(message))
             reply = response.json() if response.content else {}
         except (KeepwellError, httpx2.HTTPError, OSError, ValueError) as error:
             reply = {"detail": f"Keepwell's server cannot be reached: {error}"}
-        if "id" not in message or "method" not in message:
+        if not is_request or request not in self._awaited:
             return None
+        self._awaited.discard(request)
         if "jsonrpc" not in reply:
             return self._fail(
                 message["id"], INTERNAL_ERROR, reply.get("detail", "The server gave no answer.")
