@@ -33,6 +33,8 @@ async def test_tools_are_few_small_annotated_and_flat(bank):
         assert 200 < len(client.instructions) < 2000
     tools = {tool.name: tool for tool in listed.tools}
     assert set(tools) == {"retain", "recall", "reflect", "brief", "read", "revise", "forget"}
+    always_loaded = {name for name, tool in tools.items() if tool.meta == {"anthropic/alwaysLoad": True}}
+    assert always_loaded == {"recall", "retain"}
     assert len(listed.model_dump_json(exclude_none=True, by_alias=True)) < 9000
     assert {n for n, tool in tools.items() if tool.annotations.read_only_hint} == {
         "recall",

@@ -41,6 +41,7 @@ class Intent:
     run: Callable[[Services, str, Any], Awaitable[Answer]]
     read_only: bool = True
     destructive: bool = False
+    always_loaded: bool = False  # Claude Code shows its model only the name of any other tool, until asked.
 
     def tool(self) -> Tool:
         hints = ToolAnnotations(
@@ -56,6 +57,7 @@ class Intent:
             description=self.description,
             input_schema=schema,
             annotations=hints,
+            _meta={"anthropic/alwaysLoad": True} if self.always_loaded else None,
         )
 
 
@@ -69,6 +71,7 @@ INTENTS = (
         retain.RetainRequest,
         retain.retain_one,
         read_only=False,
+        always_loaded=True,
     ),
     Intent(
         "recall",
@@ -78,6 +81,7 @@ INTENTS = (
         'and times ("last week"). Current beliefs come first; no results means nothing relevant is stored.',
         recall.RecallRequest,
         recall.recall,
+        always_loaded=True,
     ),
     Intent(
         "reflect",
