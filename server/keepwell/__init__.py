@@ -11,7 +11,7 @@ __version__ = "0.1.0"
 _NAMES = {
     "client.results": "Cited Forgotten Item Later Recalled Reflection Result Retained Revised",
     "client.typed": "Client",
-    "agents.wrappers.clients": "wrap_anthropic wrap_openai",
+    "agents.wrappers.clients": "wrap_anthropic wrap_litellm wrap_openai",
     "agents.wrappers.memory": "flush",
     "agents.wrappers.options": "MemoryOptions memory_options",
     "exceptions": "Conflict Forbidden InvalidInput KeepwellError NotFound Overloaded TooLarge Unauthorized Unavailable",

@@ -1,4 +1,4 @@
-from keepwell.agents.wrappers.clients import wrap_anthropic, wrap_openai
+from keepwell.agents.wrappers.clients import wrap_anthropic, wrap_litellm, wrap_openai
 from keepwell.agents.wrappers.memory import flush
 from keepwell.agents.wrappers.options import MemoryOptions, memory_options
 from keepwell.client.results import (
@@ -54,5 +54,6 @@ __all__ = [
     "flush",
     "memory_options",
     "wrap_anthropic",
+    "wrap_litellm",
     "wrap_openai",
 ]

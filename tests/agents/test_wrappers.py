@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import anthropic
 import openai
@@ -101,6 +102,27 @@ async def test_the_responses_api_has_memory_too(wrap, llm, bank, stream):
     answer = wrap().responses.create(model="m", input=QUESTION, stream=stream)
     assert (list(answer)[-1].response if stream else answer).output_text == REPLY
     assert FACT in llm.requests[0].body["input"][0]["content"]
+    assert await captured(bank) == [f"User: {QUESTION}", f"Assistant: {REPLY}"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_what_has_litellms_shape_is_wrapped_and_left_unchanged(llm, bank, stream):
+    """tests/interop runs the real LiteLLM, which is too large for this suite."""
+    await bank.retain(FACT)
+    with openai.OpenAI(base_url=llm.url, api_key="x") as sdk:
+
+        def completion(**arguments):
+            answer = sdk.chat.completions.create(**arguments)
+            return iter(answer) if stream else answer
+
+        router = SimpleNamespace(completion=completion, acompletion=None)
+        with pytest.raises(keepwell.InvalidInput, match="Router"):
+            keepwell.wrap_litellm(sdk)
+        wrapped = keepwell.wrap_litellm(router, url=bank.server.url, bank_id=bank.name)
+        wrapped.num_retries = 3
+        assert list(wrapped.completion("m", [user(QUESTION)], stream=stream))
+    assert (router.completion, router.num_retries) == (completion, 3)
+    assert FACT in llm.requests[0].user
     assert await captured(bank) == [f"User: {QUESTION}", f"Assistant: {REPLY}"]
 
 

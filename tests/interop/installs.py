@@ -12,6 +12,7 @@ ROOT = Path(__file__).parents[2] / ".interop"
 
 NODE = "nodejs=22.22.3"
 MCP_TOOLS = ("@modelcontextprotocol/inspector@2.12.0", "@modelcontextprotocol/conformance@0.1.16")
+LITELLM = "litellm==1.115.1"
 HERMES = "hermes-agent[mcp,hindsight]==0.19.0"
 
 

@@ -1,1 +1,1 @@
-"""Memory for OpenAI's and Anthropic's clients, on the same parts as the Hermes plugin."""
+"""Memory for the clients of OpenAI, Anthropic and LiteLLM, on the same parts as the Hermes plugin."""

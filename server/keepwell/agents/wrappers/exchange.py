@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, I
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from keepwell.agents.hermes.plugin.capture import text_of
 from keepwell.agents.hermes.plugin.injection import SPARE_RESULTS, TOKENS_ASKED, block_of, lines_of, query_of
@@ -173,7 +173,7 @@ def _listed(messages: Any) -> list[Any]:
 
 
 def observed(exchange: Exchange, result: Any) -> Any:
-    # Every stream of both SDKs draws on `_iterator`, whichever way it is read.
+    # Every stream of OpenAI's and Anthropic's SDKs draws on `_iterator`, whichever way it is read.
     events = getattr(result, "_iterator", None)
     if events is not None:
         exchange.save(prompt=True)
@@ -181,6 +181,9 @@ def observed(exchange: Exchange, result: Any) -> Any:
         result._iterator = (
             reply.over_async(events) if isinstance(events, AsyncIterator) else reply.over(events)
         )
+    elif isinstance(result, Iterator | AsyncIterator):
+        exchange.save(prompt=True)
+        return _ObservedStream(result, _StreamedReply(exchange))
     else:
         exchange.save(prompt=True, reply=exchange.dialect.reply(_parsed(result)))
     return result
@@ -203,23 +206,54 @@ class _StreamedReply:
         self._words: list[str] = []
 
     def over(self, events: Iterator[Any]) -> Iterator[Any]:
-        yield from map(self._hear, events)
-        self._finish()
+        yield from map(self.hear, events)
+        self.finish()
 
     async def over_async(self, events: Any) -> AsyncGenerator[Any, None]:
         async with aclosing(events):
             async for event in events:
-                yield self._hear(event)
-        self._finish()
+                yield self.hear(event)
+        self.finish()
 
-    def _hear(self, event: Any) -> Any:
+    def hear(self, event: Any) -> Any:
         words = self._exchange.dialect.delta(event)
         if isinstance(words, str):
             self._words.append(words)
         if self._exchange.dialect.ends(event):
-            self._finish()  # A reader may stop at this event.
+            self.finish()  # A reader may stop at this event.
         return event
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         reply, self._words = "".join(self._words), []
         self._exchange.save(prompt=False, reply=text_of(reply))
+
+
+class _ObservedStream:
+    """Stands before a stream that is its own iterator, as LiteLLM's are, and passes on all else."""
+
+    def __init__(self, stream: Any, reply: _StreamedReply) -> None:
+        self._stream = stream
+        self._reply = reply
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_stream"), name)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __aiter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return self._reply.hear(next(self._stream))
+        except StopIteration:
+            self._reply.finish()
+            raise
+
+    async def __anext__(self) -> Any:
+        try:
+            return self._reply.hear(await anext(self._stream))
+        except StopAsyncIteration:
+            self._reply.finish()
+            raise
