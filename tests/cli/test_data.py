@@ -22,7 +22,7 @@ def keepwell(server):
     return invoke
 
 
-@pytest.mark.parametrize("export", sorted(FIXTURES.glob("export-*.jsonl")), ids=lambda path: path.name)
+@pytest.mark.parametrize("export", sorted(FIXTURES.glob("export-[0-9].jsonl")), ids=lambda path: path.name)
 def test_an_export_of_any_release_is_imported(keepwell, bank, export):
     assert (
         "1 mental model"

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from keepwell.beliefs.changes import Cause, update_statuses
@@ -16,7 +17,7 @@ from keepwell.maintenance.relink import relink
 from keepwell.operations import indexing
 from keepwell.operations.preparation import RETRY_WINDOW
 from keepwell.services import Services
-from keepwell.store import banks, jobs, marks, memories, upkeep, vectors
+from keepwell.store import banks, jobs, marks, memories, observations, upkeep, vectors
 from keepwell.store.database import DatabaseDown
 from keepwell.store.records import Bank
 from keepwell.store.upkeep import Report
@@ -112,6 +113,13 @@ async def _sweep(services: Services, bank: Bank) -> int:
     async with banks.writing(services.database, bank.id) as writer:
         found = await upkeep.orphans(writer.db, bank.id)
         await upkeep.drop_entities(writer.db, bank.id, found.entities)
+        # No status can be derived from no evidence, so these are retracted here. Their rivals then follow.
+        unsupported = await observations.get(writer.db, bank.id, found.observations)
+        retracted = [
+            replace(belief, status="retracted", proof_count=0, contested_by=[], changed_at=writer.now)
+            for belief in unsupported.values()
+        ]
+        await observations.update(writer.db, bank.id, retracted)
         await update_statuses(services, writer, found.observations, Cause(writer.now))
         writer.memory_count, writer.term_count = await upkeep.totals(writer.db, bank.id)
     return len(found)
