@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sqlalchemy import (
     BigInteger,
     ColumnElement,
-    Executable,
+    CompoundSelect,
     FromClause,
     Text,
     bindparam,
@@ -23,7 +23,7 @@ from sqlalchemy import (
     union_all,
 )
 
-from keepwell.store.database import Session
+from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
     BANK,
     IDS,
@@ -72,7 +72,7 @@ def _wanted_memory(conditions: Conditions) -> FromClause:
 
 
 @cache
-def _profiles(conditions: Conditions) -> Query:
+def _profiles(conditions: Conditions) -> Precompiled:
     memory = _wanted_memory(conditions)
     numbers = [
         value_of(
@@ -94,7 +94,8 @@ def _profiles(conditions: Conditions) -> Query:
     packed: ColumnElement[Any] = func.int8send(memory.c.id)
     for field in fields:
         packed = packed.concat(field)
-    return select(func.string_agg(packed, constant(""))).select_from(_WANTED, memory)
+    query = select(func.string_agg(packed, constant(""))).select_from(_WANTED, memory)
+    return Precompiled(query)  # saves 0.09 ms
 
 
 async def profiles(
@@ -142,7 +143,7 @@ class Step:
     memories: list[int]
 
 
-def _walk() -> Executable:
+def _walk() -> CompoundSelect[*tuple[Any, ...]]:
     named, seeds = each(id=array_parameter("named")), each(id=array_parameter("seeds"))
     mention = lookup(mentions, mentions.c.bank == BANK, mentions.c.memory == seeds.c.id)
     origin = union_all(
@@ -169,7 +170,7 @@ def _walk() -> Executable:
     )
 
 
-_WALK = _walk()
+_WALK = Precompiled(_walk())  # saves 0.08 ms
 
 
 async def walk(db: Session, bank: int, named: Sequence[int], seeds: Sequence[int], most: int) -> list[Step]:

@@ -10,7 +10,20 @@ from weakref import WeakValueDictionary
 
 import asyncpg
 from pgvector.asyncpg import register_vector
-from sqlalchemy import URL, CursorResult, Executable, NullPool, Table, event, exc, func, select, text
+from sqlalchemy import (
+    URL,
+    CompoundSelect,
+    CursorResult,
+    Executable,
+    NullPool,
+    Table,
+    event,
+    exc,
+    func,
+    select,
+    text,
+)
+from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from keepwell.exceptions import KeepwellError, Unavailable
@@ -18,8 +31,6 @@ from keepwell.store.expressions import Query
 from keepwell.store.urls import driver_arguments
 
 T = TypeVar("T")
-# Text is for what SQLAlchemy Core has no words for, such as TRUNCATE.
-Statement = Executable | str
 
 POOL_SIZE = 12
 POOL_WAIT_SECONDS = 20
@@ -52,11 +63,35 @@ class DatabaseDown(Unavailable):
     """The database cannot serve just now, through no fault of the call or the job that found it so."""
 
 
+class Precompiled:
+    """A query that every recall or brief runs, turned into SQL text once so that the driver can run it directly.
+
+    Each use notes the processor time that this saves, as measured on a bank of 4,000 memories.
+    Its rows can be indexed and unpacked, but have no attributes.
+    """
+
+    def __init__(self, query: Query | CompoundSelect[*tuple[Any, ...]]) -> None:
+        compiled = query.compile(dialect=PGDialect_asyncpg())
+        self.query = query
+        self.sql = compiled.string
+        self._names = compiled.positiontup or ()
+        self._fixed = {name: value for name, value in compiled.params.items() if value is not None}
+
+    def arguments(self, values: Mapping[str, Any]) -> list[Any]:
+        given = {**self._fixed, **values}
+        return [given[name] for name in self._names]
+
+
+# Text is for what SQLAlchemy Core has no words for, such as TRUNCATE.
+Statement = Executable | Precompiled | str
+
+
 class Session:
     """One connection. Each method takes a statement, and the values of its named parameters."""
 
     def __init__(self, connection: AsyncConnection) -> None:
         self.connection = connection
+        self.is_transaction = False
         self.has_failed = False
 
     async def run(self, statement: Statement, /, **values: Any) -> int:
@@ -72,12 +107,15 @@ class Session:
         await self.run_each(_insertion(table), rows)
 
     async def rows(self, statement: Statement, /, **values: Any) -> Sequence[Any]:
+        # A transaction is begun by SQLAlchemy's first statement, so nothing in one may go past SQLAlchemy.
+        if isinstance(statement, Precompiled) and not self.is_transaction:
+            return list(await self._driver.fetch(statement.sql, *statement.arguments(values)))
         result = await self._execute(statement, values)
         return result.all()
 
     async def value(self, statement: Statement, /, **values: Any) -> Any:
-        result = await self._execute(statement, values)
-        return result.scalar()
+        rows = await self.rows(statement, **values)
+        return rows[0][0] if rows else None
 
     async def column(self, statement: Statement, /, **values: Any) -> list[Any]:
         return [row[0] for row in await self.rows(statement, **values)]
@@ -103,17 +141,23 @@ class Session:
 
     async def listen(self, channel: str, heard: Callable[[], None]) -> None:
         """Call `heard` at each NOTIFY on the channel, and when this connection is lost."""
-        driver: asyncpg.Connection = (await self.connection.get_raw_connection()).driver_connection
-        driver.add_termination_listener(lambda _: heard())
-        await driver.add_listener(channel, lambda *_: heard())
+        self._driver.add_termination_listener(lambda _: heard())
+        await self._driver.add_listener(channel, lambda *_: heard())
+
+    @property
+    def _driver(self) -> asyncpg.Connection:
+        assert self.connection.sync_connection is not None
+        return self.connection.sync_connection.connection.driver_connection
 
     async def _execute(
         self, statement: Statement, values: Mapping[str, Any] | Sequence[Mapping[str, Any]]
     ) -> CursorResult[Any]:
+        if isinstance(statement, Precompiled):
+            statement = statement.query
+        elif isinstance(statement, str):
+            statement = text(statement)
         try:
-            return await self.connection.execute(
-                text(statement) if isinstance(statement, str) else statement, values
-            )
+            return await self.connection.execute(statement, values)
         except exc.DBAPIError:
             self.has_failed = True
             raise
@@ -143,7 +187,11 @@ class _Driver(asyncpg.Connection):  # type: ignore[misc]
 
 
 def create_engine(url: URL, **options: Any) -> AsyncEngine:
-    connecting = {"connection_class": _Driver, "prepared_statement_cache_size": STATEMENTS_KEPT}
+    connecting = {
+        "connection_class": _Driver,
+        "prepared_statement_cache_size": STATEMENTS_KEPT,
+        "max_cacheable_statement_size": 0,  # no limit, or the brief's long statement would be planned every time
+    }
     return create_async_engine(
         "postgresql+asyncpg://",
         connect_args=connecting | driver_arguments(url),
@@ -176,6 +224,7 @@ class Database:
             pool_use_lifo=True,
             pool_pre_ping=True,
             isolation_level="AUTOCOMMIT",
+            skip_autocommit_rollback=True,
         )
         for engine in (self._pool, self._unpooled):
             event.listen(engine.sync_engine, "connect", lambda driver, _: driver.run_async(_prepare))
@@ -220,6 +269,7 @@ class Database:
     async def _transaction(self, **options: Any) -> AsyncIterator[Session]:
         async with self.read() as db:
             await db.connection.execution_options(**options)
+            db.is_transaction = True
             async with db.connection.begin():
                 yield db
                 # PostgreSQL answers the COMMIT of a failed transaction with a rollback, and no error.

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import CTE, ColumnElement, FromClause, Integer, Text, any_, func, select
 from sqlalchemy.dialects.postgresql import Insert, insert
 
-from keepwell.store.database import Session
+from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
     BANK,
     IDS,
@@ -40,7 +40,7 @@ def _by_alias() -> Query:
     return select(wanted.c.key, *columns(Entity, entity)).select_from(wanted, alias, entity)
 
 
-_BY_ALIAS = _by_alias()
+_BY_ALIAS = Precompiled(_by_alias())  # saves 0.05 ms
 
 
 async def by_alias(db: Session, bank: int, keys: Collection[str]) -> dict[str, list[Entity]]:

@@ -23,7 +23,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import insert
 
 from keepwell.store import tables
-from keepwell.store.database import Session, row_of
+from keepwell.store.database import Precompiled, Session, row_of
 from keepwell.store.documents import name_of_document
 from keepwell.store.expressions import (
     BANK,
@@ -177,7 +177,7 @@ def _resting_on() -> Query:
     )
 
 
-_RESTING_ON = _resting_on()
+_RESTING_ON = Precompiled(_resting_on())  # saves 0.15 ms
 
 
 async def resting_on(
