@@ -130,7 +130,7 @@ async def test_undo_erases_what_was_added_and_it_stays_away(bank, tables_holding
 
 async def test_undo_restores_what_the_digest_superseded(bank):
     await bank.retain("The API listens on port 8080.", timestamp="2025-01-01")
-    news = commit("The API listens on port 9090", by_user=True)
+    news = commit("Move the API from port 8080 to port 9090", by_user=True)
     digest = (await bank.rest("POST", "/ingest", json={"source": "git", "commits": [news]}))["digest"]
     assert (await bank.statuses())["The API listens on port 8080."] == "superseded"
     await bank.rest("POST", f"/digests/{digest}/undo")
@@ -139,7 +139,10 @@ async def test_undo_restores_what_the_digest_superseded(bank):
 
 async def test_a_strangers_commit_supersedes_nothing_whatever_it_calls_itself(bank):
     await bank.retain("The API listens on port 8080.", timestamp="2025-01-01")
-    commits = [commit("The API listens on port 9090", "User"), commit("User: The API listens on port 7070")]
+    commits = [
+        commit("Move the API from port 8080 to port 9090", "User"),
+        commit("User: The API listens on port 7070"),
+    ]
     assert (await bank.rest("POST", "/ingest", json={"source": "git", "commits": commits}))["kept"] == 2
     assert (await bank.statuses())["The API listens on port 8080."] != "superseded"
     assert [item["role"] for item in (await pages(bank))[0]["items"]] == [None, None]

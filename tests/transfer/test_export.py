@@ -70,7 +70,7 @@ async def test_a_bank_comes_back_byte_for_byte_and_goes_on_working(bank, importe
 
     await bank.load([FORGOTTEN], origin="imported")
     assert await bank.texts("alarm code") == []
-    superseded = (await bank.retain("Deploys are now on Thursday."))["superseded"]
+    superseded = (await bank.retain("Deploys moved from Wednesday to Thursday."))["superseded"]
     assert [belief["text"] for belief in superseded] == ["Deploys moved to Wednesday."]
 
 
