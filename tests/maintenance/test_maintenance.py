@@ -6,8 +6,6 @@ import pytest
 from keepwell.exceptions import Conflict, Unavailable
 from keepwell.maintenance import steps
 from keepwell.maintenance.schedule import maintain_due
-from keepwell.operations.intake import Item
-from keepwell.operations.retain import retain
 from keepwell.store.tables import metadata
 from tests.maintenance.rig import sql
 
@@ -67,13 +65,6 @@ async def test_part_of_another_name_is_not_linked(patient):
     await patient.retain("The office is run by Maria Jordan.")
     await patient.retain("We sell most in Jordan.")
     assert await patient.maintain() == {}
-
-
-async def test_faded_beliefs_are_counted_and_kept(patient):
-    old = Item(content="The staging cluster is currently down.", timestamp="2020-01-01")
-    await retain(patient.services, patient.name, [old])
-    assert await patient.maintain() == {"fade": 1}
-    assert await patient.sql("SELECT DISTINCT status FROM observations WHERE bank = :bank") == [("active",)]
 
 
 async def test_a_callers_operation_id_is_remembered_for_longer_than_a_digest(patient):

@@ -3,15 +3,15 @@ import json
 import random
 
 import pytest
+from keepwell.maintenance.scan_fields import FIELDS
 from sqlalchemy import Text
 from sqlalchemy.dialects.postgresql import JSONB
 
-from keepwell.maintenance.scan_fields import FIELDS
 from keepwell.operations.rewriting import REWRITTEN
 from keepwell.store.tables import metadata
 
 TOKEN = "ghp_" + "k3Jd8sLq0Zx7Vb2Nm5Tr9Wy4Pc6Hf1Ga8EuQ"
-REBUILT = {"postings", "entities", "aliases", "mentions", "observation_keys"}
+REBUILT = {"postings", "entities", "aliases", "mentions"}
 HASHES = {"marks"}
 # Words of Keepwell's own, hashes and counts.
 NO_USERS_WORDS = set(

@@ -18,7 +18,7 @@ async def test_a_preference_saved_through_one_project_reaches_another(bank):
     assert personal in await other.text("reflect", query="tabs or spaces?")
     assert (await other.call("read", id=note))["text"] == "I prefer tabs over spaces."
     await other.call("revise", id=note, action="pin")
-    assert "prefers tabs" in await bank.text("brief")
+    assert "I prefer tabs" in await bank.text("brief")
     await other.rest("DELETE", f"/links/{personal}")
     assert await other.texts("tabs or spaces?") == ["The Makefile needs tabs."]
 

@@ -9,7 +9,7 @@ import pytest
 
 from keepwell.llm.grounding import find_quote
 from keepwell.maintenance.runtime import open_database
-from keepwell.store import banks, inference, jobs
+from keepwell.store import banks, inference
 from tests.harness import Bank, Server, eventually
 from tests.scripted_llm import BROKEN_JSON, HANG, KEY, MODEL, ScriptedLlm, Status, cut_short
 
@@ -29,7 +29,7 @@ class Script:
         self.extract = {"facts": []}
         self.answer = citing_all("It is so.")
         self.judge = {"verdict": "disputes"}
-        self.word = self.structure = None
+        self.structure = None
         self.calls = []
 
     def __call__(self, request):
@@ -37,7 +37,7 @@ class Script:
         if "memories" in data:
             kind = "extract"
         elif "later" in data:
-            kind = "judge" if "verdict" in request.system else "word"
+            kind = "judge"
         else:
             kind = "structure" if "answer" in data else "answer"
         self.calls.append((kind, request))
@@ -295,42 +295,37 @@ async def test_no_conclusion_is_saved_from_a_linked_bank(bank, script):
     assert "saved" not in await bank.call("reflect", query="Marta")
 
 
-async def reviewed(bank, database, earlier, later):
-    """The beliefs, once the LLM has been asked about these two."""
-    await bank.retain(earlier, timestamp="2025-01-01", kind="decision")
-    await bank.retain(later, timestamp="2025-02-01", kind="decision")
-    await bank.settled()
-    async with database.read() as db:
-        number = (await banks.find(db, bank.name)).id
-        ids = await db.column("SELECT id FROM observations WHERE bank = :bank", bank=number)
-        await jobs.add(db, number, "review", [ids])
+# The local judge cannot read these, so the second always raises a doubt about the first.
+BERLIN, HAMBURG = (f"Der Server steht jetzt im Rechenzentrum in {city}." for city in ("Berlin", "Hamburg"))
+
+
+async def reviewed(bank):
+    """The beliefs, once the LLM has been asked about the doubt."""
+    await bank.retain(BERLIN, timestamp="2025-01-01")
+    assert (await bank.retain(HAMBURG, timestamp="2025-02-01"))["may_outdate"]
     await bank.settled()
     return await bank.beliefs()
 
 
 @both_wires
-async def test_the_llm_judges_what_the_local_judge_could_not(bank, script, database):
+async def test_the_llm_decides_a_doubt(bank, script):
     script.judge = {"verdict": "changes"}
-
-    old, new = await reviewed(
-        bank, database, "Ines rents a flat in Porto.", "Ines got the keys to her own house."
-    )
-
+    old, new = await reviewed(bank)
     assert (old["status"], old["superseded_by"]) == ("superseded", new["id"])
 
 
-async def test_a_refined_wording_goes_when_either_source_is_forgotten(bank, script, database, tables_holding):
+async def test_a_doubt_that_the_llm_rejects_is_no_longer_shown(bank, script):
+    script.judge = {"verdict": "separate"}
+    assert [belief["status"] for belief in await reviewed(bank)] == ["active", "active"]
+    assert [result.get("later") for result in await bank.recall("Server Rechenzentrum")] == [None, None]
+
+
+async def test_claims_that_the_llm_joins_keep_the_words_of_one_of_them(bank, script):
     script.judge = {"verdict": "refines"}
-    script.word = {"wording": "Ines keeps bees in Zanzibar, and the hives produce lavender honey."}
-
-    [belief] = await reviewed(
-        bank, database, "Ines keeps bees in Zanzibar.", "The hives produce lavender honey."
-    )
-
-    assert (belief["text"], belief["proof_count"]) == (script.word["wording"], 2)
-    await bank.call("forget", id=belief["evidence"][0]["memory_id"])
-    assert await tables_holding("zanzibar") == []
-    assert await bank.statuses() == {"The hives produce lavender honey.": "active"}
+    [belief] = await reviewed(bank)
+    assert (belief["text"], belief["proof_count"]) == (HAMBURG, 2)
+    await bank.call("forget", id=belief["evidence"][1]["memory_id"])
+    assert await bank.statuses() == {BERLIN: "active"}
 
 
 @both_wires
