@@ -37,6 +37,11 @@ def root_of(folder: Path) -> Path | None:
     return Path(top).resolve() if top else None
 
 
+def branch_of(folder: Path) -> str | None:
+    """None outside a repository, and where no branch is checked out."""
+    return git(folder, "branch", "--show-current") or None
+
+
 def main_folder_of(folder: Path) -> Path | None:
     """The first working tree, which all the others belong to, or the repository itself if it is bare."""
     common = git(folder, "rev-parse", "--git-common-dir")

@@ -5,8 +5,9 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -46,11 +47,15 @@ _MACHINE_OPENINGS = (
     "[System:",
 )
 _CLAUDE_ASIDES = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage", "toolUseResult")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit", "StrReplace", "Delete", "EditNotebook")
+_PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "target_notebook")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _HERMES_JSON = "\x00json:"
 _AT_ONCE_SECONDS = 0.001  # Hermes puts a microsecond between the rows of one write
 _HEAD_LINES = 50  # A transcript names its conversation and folder within this many lines.
 
+_DECODER = json.JSONDecoder(strict=False)
+_OBJECT_START = re.compile(r'\{\s*"')
 _MACHINE_TAG = re.compile(rf"<({'|'.join(_MACHINE_TAGS)})(?: [^<>]*)?>")
 _USER_QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
 _CODEX_REQUEST = re.compile(r"\A# Context from my IDE setup:.*?## My request for Codex:", re.DOTALL)
@@ -63,6 +68,15 @@ class Turn:
     role: Role
     text: str
     said_at: datetime | None
+
+
+@dataclass
+class Work:
+    """What a transcript shows of the agent's work, besides its words."""
+
+    branch: str | None = None
+    edits: list[tuple[str, datetime | None]] = field(default_factory=list)  # Each is a path and its time.
+    handoff_call: str | None = None  # With this tool call, it retained a handoff after the user's last turn.
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,7 @@ class Transcript:
 class Reading:
     turns: tuple[Turn, ...]
     cursor: int  # Pass it to the next read to get only what is new.
+    work: Work = field(default_factory=Work)
 
 
 def find_transcripts(
@@ -104,7 +119,7 @@ def transcripts_in(product: Product, path: Path) -> list[Transcript]:
         ]
     try:
         with path.open("rb") as file:
-            head = [_record(line) or {} for _, line in zip(range(_HEAD_LINES), file, strict=False)]
+            head = [record for line in islice(file, _HEAD_LINES) for record in _records(line)]
     except OSError:
         return []
     for record in head:
@@ -141,16 +156,40 @@ def spoken(content: object) -> str:
 
 
 def _read_lines(lines: Iterator[bytes], cursor: int, read: Callable[[Any], Turn | None]) -> Reading:
-    turns = []
+    turns, work = [], Work()
     for line in lines:
-        record = _record(line)
-        if record is None and not line.endswith(b"\n"):
+        if not line.endswith(b"\n") and not _is_whole(line):
             break
         cursor += len(line)
-        turn = read(record) if record else None
-        if turn:
-            turns.append(turn)
-    return Reading(tuple(turns), cursor)
+        for record in _records(line):
+            turn = read(record)
+            if turn:
+                turns.append(turn)
+            if turn and turn.role == "user":
+                work.handoff_call = None
+            _note_work(record, work)
+    return Reading(tuple(turns), cursor, work)
+
+
+def _note_work(record: dict[str, Any], work: Work) -> None:
+    match record:
+        case {"gitBranch": str(branch)} if branch not in ("", "HEAD"):
+            work.branch = branch
+    match record:
+        case {"message": {"content": list(blocks)}} | {"content": list(blocks)}:
+            for block in blocks:
+                _note_tool_use(block, _time(record.get("timestamp")), work)
+
+
+def _note_tool_use(block: object, time: datetime | None, work: Work) -> None:
+    match block:
+        case {"type": "tool_use", "name": name, "input": dict(given)} if name in _EDIT_TOOLS:
+            paths = (given.get(argument) for argument in _PATH_ARGUMENTS)
+            work.edits += [(path, time) for path in paths if isinstance(path, str)]
+        case {"type": "tool_use", "input": {"kind": "handoff"} | {"arguments": {"kind": "handoff"}}}:
+            work.handoff_call = str(block.get("id"))
+        case {"type": "tool_result", "is_error": True, "tool_use_id": call} if call == work.handoff_call:
+            work.handoff_call = None
 
 
 def _claude_turn(record: dict[str, Any]) -> Turn | None:
@@ -234,12 +273,34 @@ def _query(path: Path, sql: str, *values: str) -> list[dict[str, Any]]:
         return []
 
 
-def _record(line: bytes) -> dict[str, Any] | None:
+def _records(line: bytes) -> Iterator[dict[str, Any]]:
+    """A line's record. After a crash, a line may hold several, or a whole one behind a broken one."""
+    text = line.decode("utf-8-sig", errors="replace").strip("\0 \t\r\n")
+    reached = 0
+    for opening in _OBJECT_START.finditer(text):
+        if opening.start() < reached:
+            continue
+        try:
+            record, end = _DECODER.raw_decode(text, opening.start())
+        except RecursionError:
+            return
+        except ValueError:
+            continue
+        # Any other object is only a part of the broken record.
+        if opening.start() == reached or end == len(text):
+            yield record
+            reached = end
+        if reached == len(text):
+            return
+
+
+def _is_whole(line: bytes) -> bool:
+    """Whether a last line lacks only its line break, and is not still being written."""
     try:
-        record = json.loads(line.decode("utf-8-sig", errors="replace"))
+        json.loads(line.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
-        return None
-    return record if isinstance(record, dict) else None
+        return False
+    return True
 
 
 def _turn(role: Any, content: object, time: object) -> Turn | None:

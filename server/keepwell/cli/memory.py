@@ -62,6 +62,7 @@ def wait_for_jobs(http: httpx2.Client, bank: str) -> None:
 @click.option("--document-id", help="The document that it belongs to.")
 @click.option("--append", is_flag=True, help="Add to the document instead of replacing it.")
 @click.option("--kind", help="fact, decision, preference, constraint, failure, event, take, todo or handoff.")
+@click.option("--branch", help="For a handoff: the git branch that the work is on.")
 @click.option("--replaces", multiple=True, help="Id of what this makes outdated.")
 @encoding_option
 @click.option("--wait", is_flag=True, help="Return only when the background work is done.")
@@ -182,9 +183,8 @@ def revise(settings: Settings, as_json: bool, **request: Any) -> None:
     if as_json:
         return say_json(answer)
     if "status" in answer:
-        say(
-            f"Now {answer.get('todo', answer['status'])}{', pinned' * answer.get('pinned', False)}: {answer['text']} [{answer['id']}]"
-        )
+        state = answer.get("todo", answer["status"]) + ", pinned" * answer.get("pinned", False)
+        say(f"Now {state}: {answer['text']} [{answer['id']}]")
     return _say_changes(answer)
 
 
@@ -202,9 +202,11 @@ def forget(settings: Settings, record: str, dry_run: bool, as_json: bool) -> Non
 
 BRIEF_TITLES = {
     "warnings": "Warnings",
-    "directives": "Directives",
+    "handoff": "Where work stood",
     "constraints": "Constraints",
     "pinned": "Pinned",
+    "directives": "Directives",
+    "todos": "Open to-dos",
     "changes": "What changed",
     "conflicts": "Open conflicts",
     "salient": "Lately",
@@ -213,12 +215,13 @@ BRIEF_TITLES = {
 
 @click.command()
 @click.option("--since", help="List what was stored after this time.")
+@click.option("--branch", help="The git branch whose handoff leads. Default: that of the newest.")
 @click.option("--max-tokens", type=int, help="Bound on the answer.")
 @bank_option
 @json_option
 @with_settings
 def brief(settings: Settings, as_json: bool, **query: Any) -> None:
-    """Show what matters and what changed."""
+    """Show where work stood, what matters and what changed."""
     with connected(settings) as http:
         answer = call(http, "GET", bank_path(settings.bank, "/brief"), params=query)
     if as_json:
@@ -236,8 +239,11 @@ def brief(settings: Settings, as_json: bool, **query: Any) -> None:
 def _brief_line(entry: dict[str, Any] | str) -> str:
     if isinstance(entry, str):
         return entry
-    details = ", ".join(entry[field] for field in ("status", "date", "bank") if field in entry)
-    line = f"{entry['text']} ({details}) [{entry['id']}]" if details else f"{entry['text']} [{entry['id']}]"
+    details = ", ".join(
+        entry[field] for field in ("status", "todo", "date", "branch", "agent", "bank") if field in entry
+    )
+    text = entry["text"].replace("\n", "\n  ")
+    line = f"{text} ({details}) [{entry['id']}]" if details else f"{text} [{entry['id']}]"
     others = [f"now: {_brief_line(entry['superseded_by'])}"] if "superseded_by" in entry else []
     others += [f"against: {_brief_line(rival)}" for rival in entry.get("conflicts_with", [])]
     others += [f"later: {_brief_line(later)}" for later in entry.get("later", [])]

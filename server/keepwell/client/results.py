@@ -16,6 +16,7 @@ class ItemOptions(TypedDict, total=False):
     document_id: str
     update_mode: Literal["replace", "append"]
     kind: Kind
+    branch: str
     replaces: list[str]
 
 
@@ -64,6 +65,7 @@ class Result(_Answer):
     proof_count: int | None = None
     outdated: list[str] = []
     later: list[Later] = []  # The newest comes first.
+    branch: str | None = None
     hint: str | None = None
     bank: str | None = None
     context: str | None = None

@@ -87,9 +87,11 @@ class Client:
         options = {"max_tokens": max_tokens, "budget": budget, "tags": tags, "tags_match": tags_match}
         return Reflection.model_validate(self._post("/reflect", query=query, context=context, **options))
 
-    def brief(self, *, since: datetime | str | None = None, max_tokens: int = 2048) -> dict[str, Any]:
-        """What matters and what changed, by section."""
-        return self._get("/brief", since=since, max_tokens=max_tokens)
+    def brief(
+        self, *, since: datetime | str | None = None, max_tokens: int = 2048, branch: str | None = None
+    ) -> dict[str, Any]:
+        """Where work stood, what matters and what changed, by section. The handoff of `branch` leads."""
+        return self._get("/brief", since=since, max_tokens=max_tokens, branch=branch)
 
     def read(self, id: str, *, max_tokens: int | None = None, cursor: str | None = None) -> dict[str, Any]:
         """Any record by id, or a document, entity or mental model by name. Its fields depend on its type."""

@@ -15,6 +15,7 @@ from keepwell.operations.records import (
     memory_records,
     observation_record,
 )
+from keepwell.search import handoffs
 from keepwell.services import Services
 from keepwell.store import browsing, documents, doubts, entities, memories, observations, overview
 from keepwell.store.database import Session
@@ -214,6 +215,19 @@ async def list_memories(
     async with services.database.read() as db:
         found, total = await browsing.memories_by_date(db, bank.id, kind, containing, limit, offset)
         return await _listed(db, bank, found), total
+
+
+async def list_todos(
+    services: Services, bank: Bank, closed: bool, limit: int, offset: int
+) -> tuple[list[ObservationRecord], int]:
+    async with services.database.read() as db:
+        found, total = await browsing.todos(db, bank.id, closed, limit, offset)
+        return await _with_later(db, bank, found), total
+
+
+async def list_handoffs(services: Services, bank: Bank) -> list[MemoryRecord]:
+    async with services.database.read() as db:
+        return await memory_records(db, bank, await handoffs.current(db, bank.id))
 
 
 async def list_entities(

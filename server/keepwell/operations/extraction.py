@@ -50,7 +50,9 @@ async def _extract(services: Services, number: int, unread: list[Memory]) -> Non
         earlier = [
             m for m in await memories.get(db, number, before) if m.tags == first.tags and not m.retired_at
         ]
-    spoken = [memory for memory in unread if memory.role not in ("system", "tool")]
+    spoken = [
+        memory for memory in unread if memory.role not in ("system", "tool") and memory.kind != "handoff"
+    ]
     facts, dropped = await facts_in(llm, spoken, earlier) if spoken else ([], 0)
     embeddings = (
         list(await services.embedder.embed_bulk([fact.claim.text for fact in facts])) if facts else []

@@ -5,9 +5,9 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, Self, TypeVar
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from keepwell.arguments import MAX_TAGS, YEARS, Arguments, Label, Metadata, QueryText, Tags, Timestamp
 from keepwell.beliefs.claims import Source, heading_of
@@ -32,6 +32,7 @@ FUTURE_LIMIT = timedelta(days=1)
 IN_THREAD_FROM = 20_000  # characters
 VERSION_GAP = 4  # positions left free, so that no memory is a neighbour of another version's
 MAX_POSITION = 9_999_000
+LONGEST_HANDOFF = 8000  # characters
 
 
 class Item(Arguments):
@@ -50,7 +51,12 @@ class Item(Arguments):
     update_mode: Literal["replace", "append"] = Field(
         "replace", description="What to do if the document exists."
     )
-    kind: Kind | None = Field(None, description="Inferred if left out. A `take` is somebody's opinion.")
+    kind: Kind | None = Field(
+        None,
+        description="Inferred if left out. `take`: an opinion. `handoff`: where work stands, and what is next.",
+    )
+    # It is stored in `metadata`, so a request's hash need not have it.
+    branch: Label | None = Field(None, exclude=True, description="For a handoff: the git branch.")
     replaces: list[Label] = Field(
         [], max_length=50, description="Ids of memories or beliefs that this makes outdated."
     )
@@ -63,6 +69,17 @@ class Item(Arguments):
                 "it is more than a day ahead. Give the time it was said; a future date belongs in the text"
             )
         return timestamp
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.branch and self.kind != "handoff":
+            raise ValueError("`branch` goes only with kind=handoff. Leave it out, or put it in `tags`")
+        if self.kind == "handoff" and len(self.content) > LONGEST_HANDOFF:
+            raise ValueError(
+                f"A handoff may have {LONGEST_HANDOFF} characters, and this has {len(self.content)}. "
+                "Say only where the work stands, and retain the details as notes of their own"
+            )
+        return self
 
 
 class NamedEntity(Arguments):
@@ -102,7 +119,7 @@ def masked_item(masker: Masker, item: Item) -> Item:
         "content": masker.text(item.content),
         "context": masker.optional(item.context, "context"),
         "tags": masker.tags(item.tags),
-        "metadata": masker.metadata(item.metadata),
+        "metadata": masker.metadata(item.metadata | ({"branch": item.branch} if item.branch else {})),
         "document_id": item.document_id and masker.name(item.document_id, "document_id"),
     }
     if isinstance(item, ItemWithEntities):
@@ -115,7 +132,12 @@ async def mask_items(masker: Masker, items: Sequence[Item]) -> list[Item]:
 
 
 async def split_items(items: Sequence[Item]) -> list[Split]:
-    return await off_loop(lambda: [(item, split(item.content)) for item in items], size_of(items))
+    return await off_loop(lambda: [(item, _pieces(item)) for item in items], size_of(items))
+
+
+def _pieces(item: Item) -> list[Piece]:
+    """A handoff stays whole, though lines such as "Done: …" and "Next: …" look like a conversation."""
+    return [Piece(item.content.strip(), item.content)] if item.kind == "handoff" else split(item.content)
 
 
 def size_of(items: Iterable[Item]) -> int:

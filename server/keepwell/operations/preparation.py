@@ -35,6 +35,9 @@ from keepwell.vocabulary import Origin, Vector
 EMBED_AT_ONCE = 48
 JUDGE_AT_ONCE = 12
 JUDGED_CHARACTERS = 4000
+# Of a longer conversation, this many characters of the user's last turns are searched for rules before the
+# answer. Nobody waits for a capture.
+SEARCHED_FOR_RULES: dict[Origin, int] = {"captured": 60_000, "retained": JUDGED_CHARACTERS}
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Judged:
+    places: list[int]  # of the memories that were judged, among the request's
     readings: list[Reading]
     findings: list[list[Finding]]
     comparer: Comparer
@@ -68,12 +72,16 @@ class Prepared:
     forgotten: int = 0  # pieces that lost words
     drafts: Sequence[Draft] = ()
     vectors: Sequence[Vector] | None = None  # None if that is left to the background
-    judged: Judged | None = None  # likewise
+    judged: Judged | None = None  # likewise; of a long request, only the turns that state a rule
     failure: str | None = None  # why a model could not be used
 
     @property
     def memories(self) -> list[Memory]:
         return [memory for draft in self.drafts for memory, _ in draft.indexed]
+
+    @property
+    def is_judged(self) -> bool:
+        return self.judged is not None and len(self.judged.places) == len(self.memories)
 
 
 async def prepare(services: Services, connect: Connect, bank: Bank, request: Request) -> Prepared:
@@ -116,8 +124,14 @@ async def _embed(services: Services, memories: Sequence[Memory]) -> Sequence[Vec
 async def _judge(services: Services, connect: Connect, prepared: Prepared) -> Judged | None:
     memories, bank = prepared.memories, prepared.bank
     length = sum(len(memory.text) for memory in memories if Source(memory).founds_beliefs)
-    if prepared.vectors is None or len(memories) > JUDGE_AT_ONCE or length > JUDGED_CHARACTERS:
-        return None
+    judge, embed = Judge(services.entailment), services.embedder.embed
+    if prepared.vectors is not None and len(memories) <= JUDGE_AT_ONCE and length <= JUDGED_CHARACTERS:
+        places, vectors = list(range(len(memories))), list(prepared.vectors)
+    else:
+        places = await _stating_rules(judge, memories, SEARCHED_FOR_RULES.get(prepared.request.origin, 0))
+        if not places:
+            return None
+        vectors = list(await embed([memories[place].with_heading for place in places]))
     replacing = {draft.item.document_id for draft in prepared.drafts if draft.item.update_mode == "replace"}
     async with connect() as db:
         searched = [bank, *await linked_banks(services, db, bank)]
@@ -132,11 +146,25 @@ async def _judge(services: Services, connect: Connect, prepared: Prepared) -> Ju
         for memory, _ in draft.indexed
     ]
     readings = [
-        await read_claims(Judge(services.entailment), services.embedder.embed, source, vector)
-        for source, vector in zip(sources, prepared.vectors, strict=True)
+        await read_claims(judge, embed, sources[place], vector)
+        for place, vector in zip(places, vectors, strict=True)
     ]
-    comparer = Comparer(Judge(services.entailment))
-    return Judged(readings, await comparer.compare(connect, searched, readings), comparer)
+    comparer = Comparer(judge)
+    return Judged(places, readings, await comparer.compare(connect, searched, readings), comparer)
+
+
+async def _stating_rules(judge: Judge, memories: Sequence[Memory], characters: int) -> list[int]:
+    """The places of the user's turns that state a rule, which the very next brief must have."""
+    places: list[int] = []
+    for place, memory in reversed(list(enumerate(memories))):
+        if memory.role != "user":
+            continue
+        characters -= len(memory.text)
+        if characters < 0 or len(places) == JUDGE_AT_ONCE:
+            break
+        if any(claim.kind == "constraint" for claim in await judge.claims(Source(memory))):
+            places.insert(0, place)
+    return places
 
 
 RETRY_WINDOW = timedelta(days=1)

@@ -14,7 +14,7 @@ from keepwell.beliefs.overruling import replace_records
 from keepwell.beliefs.recording import Outcome, Recorder
 from keepwell.exceptions import InvalidInput, Overloaded
 from keepwell.lookup import linked_banks, similar_hint
-from keepwell.operations import indexing
+from keepwell.operations import handoffs, indexing
 from keepwell.operations.forgotten import allow_again
 from keepwell.operations.intake import Intake, Item, store_drafts, without_forgotten
 from keepwell.operations.links import chosen_bank
@@ -115,10 +115,13 @@ async def commit(
     outcome = Outcome()
     if prepared.judged:
         outcome = await _record_beliefs(services, writer, prepared.judged, new, is_current)
+    if prepared.is_judged:
         outcome += Outcome(moved=tuple(await update_replaced(services, writer, intake.retired)))
     await _queue_the_rest(services, writer, prepared, intake)
+    for handoff in await handoffs.record(writer, intake):
+        await indexing.queue(writer, "embed", [handoff], prepared.key)
     for item, own in intake.by_item:
-        if item.replaces:
+        if item.replaces and item.kind != "handoff":
             outcome += await replace_records(services, writer, item.replaces, own, request.reason)
     await requests.save(db, bank.id, prepared.key, prepared.digest, [memory.id for memory in new], writer.now)
     writer.subject = count(len(new), "memory")
@@ -145,8 +148,8 @@ async def _record_beliefs(
     services: Services, writer: Writer, judged: Judged, new: Sequence[Memory], is_current: bool
 ) -> Outcome:
     readings = [
-        replace(reading, source=replace(reading.source, memory=memory))
-        for reading, memory in zip(judged.readings, new, strict=True)
+        replace(reading, source=replace(reading.source, memory=new[place]))
+        for reading, place in zip(judged.readings, judged.places, strict=True)
     ]
     findings = judged.findings
     if not is_current:
@@ -163,7 +166,7 @@ async def _queue_the_rest(services: Services, writer: Writer, prepared: Prepared
         )
     if prepared.vectors is None:
         await indexing.queue(writer, "embed", new, prepared.key)
-    if prepared.judged is None:
+    if not prepared.is_judged:
         await indexing.queue(writer, "judge", new + intake.retired, prepared.key)
     if services.llm:
         await indexing.queue(writer, "extract", new, prepared.key)
@@ -182,7 +185,7 @@ async def answer(services: Services, writer: Writer, committed: Committed) -> Re
     if writer.created:
         notes += [f"Created bank '{bank.name}'.", await similar_hint(services, writer.db, bank.name)]
     notes += [*_notes(bank, committed.intake, outcome, prepared.forgotten), prepared.masker.warning]
-    if prepared.judged is None:
+    if not prepared.is_judged:
         rest = (
             "Found by keyword now; meaning and beliefs follow"
             if prepared.vectors is None

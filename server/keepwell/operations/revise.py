@@ -13,7 +13,7 @@ from keepwell.beliefs.judging import judge_now, update_replaced
 from keepwell.beliefs.overruling import beliefs_behind, overrule
 from keepwell.beliefs.view import View, neighbourhood
 from keepwell.exceptions import Conflict, InvalidInput
-from keepwell.operations import indexing, retain
+from keepwell.operations import handoffs, indexing, retain
 from keepwell.operations.doubts import is_raised_here, separate, settle_across_link, supersede
 from keepwell.operations.intake import Item, next_version
 from keepwell.operations.links import home_of
@@ -83,8 +83,11 @@ async def revise(services: Services, name: str, request: ReviseRequest) -> Revis
 
 async def _revise(services: Services, writer: Writer, request: ReviseRequest) -> Revised:
     record_type, number = await locate(writer.db, writer.bank, request.id)
+    found = await memories.get(writer.db, writer.bank.id, [number] if record_type == "mem" else [])
+    if found and found[0].kind == "handoff" and request.action in ("done", "retract"):
+        await handoffs.retire(writer, found)
+        return Revised(id=public_id(writer.bank, "mem", number), note="No brief gives this handoff any more.")
     if request.action == "restore":
-        found = await memories.get(writer.db, writer.bank.id, [number] if record_type == "mem" else [])
         if found and found[0].retired_at and found[0].document:
             return await _restore_version(services, writer, found[0].document, found[0].version)
         if record_type == "doc":

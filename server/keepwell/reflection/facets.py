@@ -31,6 +31,7 @@ class Facet:
 
 
 DID_NOT_WORK = "What did not work"
+OPEN_TODOS = "Open to-dos"
 
 _NOT = r"(?:not|never|no longer|cannot|\w+n't)"
 _DOCS = r"""(?:docs?|documentation|articles?|guides?|faqs?|manuals?|readme|wiki|knowledge base|kb|
@@ -150,10 +151,19 @@ FACETS = (
         ),
     ),
     Facet(
+        "to-dos",
+        phrases(r"""
+            to-?dos?|action items|(?:left|remains|still) to (?:do|be done)|
+            (?:open|outstanding|unfinished) (?:tasks|work)"""),
+        (),
+        (Group(OPEN_TODOS, kinds=("todo",)),),
+    ),
+    Facet(
         "plans or deadlines",
-        phrases(r"plans|planned|deadlines|milestones|next steps|follow-?ups|to-?dos|action items|upcoming|commitments"),
+        phrases(r"plans|planned|deadlines|milestones|next steps|follow-?ups|upcoming|commitments"),
         ("It is due next week.", "We plan to follow up."),
         (
+            Group(OPEN_TODOS, kinds=("todo",)),
             Group(
                 "Plans and deadlines",
                 phrases(r"""

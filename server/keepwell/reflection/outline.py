@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keepwell.answers import day
-from keepwell.reflection.facets import DID_NOT_WORK
+from keepwell.reflection.facets import DID_NOT_WORK, OPEN_TODOS
 from keepwell.reflection.gather import RELATED, Findings
 from keepwell.reflection.points import Point
 from keepwell.reflection.surveys import CONNECTED, ELSEWHERE
@@ -13,11 +13,13 @@ from keepwell.text.plurals import count
 from keepwell.text.terms import terms
 
 CHANGED = "What changed"
+CLOSED_TODOS = "To-dos that are closed"
+STOOD = "Where work stood"
 DISPUTED = "What is disputed"
 MODELS = "Mental models"
 UNKNOWN = "What the bank does not know"
 NOTHING = "The bank does not know: nothing in it bears on this."
-LAST_SECTIONS = (DID_NOT_WORK, CHANGED, DISPUTED, ELSEWHERE, RELATED, CONNECTED)
+LAST_SECTIONS = (DID_NOT_WORK, CLOSED_TODOS, CHANGED, DISPUTED, ELSEWHERE, RELATED, CONNECTED)
 MOST_MISSING = 3  # a question with more words that nothing holds was merely worded differently
 
 
@@ -47,6 +49,10 @@ def outline(findings: Findings, length: int, *, frame: bool = True) -> Draft:
 
 
 def _title(point: Point) -> str:
+    if point.memory.kind == "handoff":
+        return STOOD
+    if point.belief and point.belief.todo and point.status != "contested":
+        return OPEN_TODOS if point.belief.holds else CLOSED_TODOS
     return {"superseded": CHANGED, "contested": DISPUTED}.get(point.status, point.title)
 
 

@@ -13,6 +13,7 @@ from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Memory, Observation
 from keepwell.text.conversation import speaker_prefix
+from keepwell.text.excerpts import excerpt
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.terms import terms
 from keepwell.text.tokens import estimate_tokens, shorten
@@ -20,6 +21,7 @@ from keepwell.vocabulary import ResultType, Status
 
 HOLDS = "What holds now"
 LONGEST_POINT = 90  # tokens
+LONGEST_HANDOFF = 400
 WHOLE = 0.8  # a belief this long, beside its memory, says all that the memory does
 MOST_BESIDE = 3  # rivals, predecessors or other beliefs of one memory
 
@@ -80,6 +82,8 @@ class PointReader:
         """The memory in its own words, unless a belief says it better or part of it no longer holds."""
         whole_text = masked_answer(self.bank, memory.text)
         text, quote = _excerpt(whole_text, self._asked, wording)
+        if memory.kind == "handoff":
+            text = excerpt(whole_text, LONGEST_HANDOFF)
         shown = set(terms(text))
         beliefs = sorted(beliefs, key=lambda belief: -_share(belief.text, shown))
         if text != whole_text:

@@ -4,15 +4,16 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from keepwell.llm.tasks import BankLlm
 from keepwell.models.language_model import LlmFailed
 from keepwell.reflection import directives
-from keepwell.reflection.gather import Findings, Inquiry, gather
+from keepwell.reflection.gather import RELATED, Findings, Inquiry, gather
 from keepwell.reflection.outline import Draft, outline
 from keepwell.reflection.points import Point, sources_of, still_stored
+from keepwell.reflection.surveys import CONNECTED
 from keepwell.reflection.thinking import think
 from keepwell.search.find import Search
 from keepwell.services import Services
@@ -79,8 +80,26 @@ async def _write(
             deadline = time.monotonic() + services.settings.llm_timeout
             thought = await think(services, llm, inquiry, findings, max_tokens, deadline)
             return _Written(_fitted(thought.draft, len(thought.statements), max_tokens), "llm", thought.shown)
-    text = _fitted(lambda length: outline(findings, length, frame=False), len(findings.points), max_tokens)
-    return _Written(text, "extractive", findings.points)
+    answer = replace(findings, points=_answering(findings))
+    text = _fitted(lambda length: outline(answer, length, frame=False), len(answer.points), max_tokens)
+    return _Written(text, "extractive", answer.points)
+
+
+def _answering(findings: Findings) -> list[Point]:
+    """A model is read as knowledge, so it leaves out what is only near its question, or was only talk."""
+    facets = findings.question.facets
+    if facets and len(findings.unanswered) == len(facets):
+        return []
+    aside = (RELATED, CONNECTED) if facets else (CONNECTED,)
+    kept = {point.id: point for point in findings.points if point.title not in aside and not _is_talk(point)}
+    corrections = {later for point in kept.values() for later in point.later}
+    return [point for point in findings.points if point.id in kept or point.id in corrections]
+
+
+def _is_talk(point: Point) -> bool:
+    memory = point.memory
+    is_captured_turn = memory.origin == "captured" and memory.is_turn
+    return memory.kind == "handoff" or (is_captured_turn and not (point.belief and memory.role == "user"))
 
 
 def _fitted(write: Callable[[int], Draft], length: int, max_tokens: int) -> str:

@@ -211,7 +211,9 @@ def _in_period(memory: Memory, question: Question) -> bool:
 
 
 def _group_of(memory: Memory, beliefs: Sequence[Observation], facet: Facet) -> Group | None:
-    """What a memory only asks does not count."""
+    """What a memory only asks does not count, and nor does a handoff, which tells of one moment."""
+    if memory.kind == "handoff":
+        return None
     kinds, text = {belief.kind for belief in beliefs}, memory.text.replace("’", "'")
     if memory.traits & Trait.ASKS:
         text = "".join(sentence for sentence in _SENTENCE.findall(text) if not sentence.endswith("?"))

@@ -135,6 +135,8 @@ def _shown(point: Point) -> dict[str, Any]:
     shown = {"id": point.id, "text": masked(point.bank, point.text), "said": date_and_proof(point)}
     if point.status != "active":
         shown["status"] = point.status
+    if point.belief and point.belief.todo:
+        shown["todo"] = point.belief.todo
     if point.later:
         shown["may_be_outdated_by"] = list(point.later)
     return shown

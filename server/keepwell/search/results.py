@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from keepwell.answers import compact_json, day, sentences
 from keepwell.beliefs.later import Later, later_note
+from keepwell.search.handoffs import place_of
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Entity, Memory, Observation
@@ -131,6 +132,7 @@ class Result:
             "proof_count": self.belief.proof_count if self.belief else None,
             "outdated": self.outdated,
             "later": [later_note(each).compact() for each in self.later],
+            "branch": place_of(self.memory).branch if self.memory.kind == "handoff" else None,
             "hint": self.hint,
             "bank": self.bank.name if self.names_bank else None,
         }

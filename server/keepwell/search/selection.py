@@ -61,6 +61,7 @@ class _Selection:
         self._ranking = ranking
         self._explainer = Explainer(ranking)
         self._types = types
+        self._kinds = only.kinds
         self._now = only.as_of or ranking.query.now
         self._texts: set[str] = set()
         self._shown_beliefs: set[int] = set()
@@ -68,6 +69,8 @@ class _Selection:
         self.results: list[Result] = []
 
     def add(self, memory: Memory, place: int, claims: Claims) -> None:
+        if memory.kind == "handoff" and memory.origin == "captured" and "handoff" not in self._kinds:
+            return  # It only quotes turns that are found themselves.
         nearest, nearest_cosine = claims[0] if claims else (None, 0)
         if memory.type not in self._types:
             for belief, cosine in claims:

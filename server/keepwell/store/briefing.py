@@ -10,6 +10,7 @@ from sqlalchemy import (
     FromClause,
     Integer,
     ScalarSelect,
+    and_,
     bindparam,
     case,
     cast,
@@ -26,6 +27,7 @@ from keepwell.store import tables
 from keepwell.store.banks import HAS_NAME
 from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
+    Condition,
     Query,
     among,
     array_of,
@@ -60,6 +62,9 @@ from keepwell.vocabulary import Kind, Status
 RECENT_BELIEFS = 120
 RECENT_MEMORIES = 24
 MAX_STANDING = 500
+MAX_TODOS = 100
+# However many rules there are, the few that were stated last are given. They are sought among the newest.
+FRESH_RULES, NEWEST_RULES = 5, 60
 MAX_CONFLICTS = 12
 MAX_SALIENT = 12
 NOTE_LENGTH = 600
@@ -103,6 +108,7 @@ class Summary:
 class Briefing:
     bank: Bank
     standing: list[Belief]  # constraints and pinned beliefs
+    todos: list[Belief]  # the open ones, the newest first
     contested: list[Belief]
     changed: list[Belief]
     salient: list[Belief]
@@ -113,6 +119,7 @@ class Briefing:
     failed_jobs: int
     llm_error: str | None
     refreshing: bool
+    has_handoffs: bool
 
 
 _NAMED = select(*columns(Bank, banks)).where(HAS_NAME).cte("named")
@@ -155,7 +162,7 @@ def _beliefs(query: Query) -> ScalarSelect[Any]:
 
 
 def _standing() -> Query:
-    """Pinned beliefs, then those that a caller filed as constraints, then those that merely read like one.
+    """Pinned beliefs, the rules stated last, those filed as constraints, and those that merely read like one.
 
     Of equals the oldest come first, because they are the ones that have left the agent's context.
     """
@@ -186,10 +193,10 @@ def _standing() -> Query:
     inferred = select(oldest).order_by(oldest.c.proof_count.desc(), oldest.c.last_said_at).limit(_LINES)
 
     tiers = union_all(
-        *(
-            tier.add_columns(constant(rank).label("rank"))
-            for rank, tier in enumerate([pinned, filed, inferred])
-        )
+        pinned.add_columns(constant(0).label("rank")),
+        _fresh(standing),
+        filed.add_columns(constant(FRESH_RULES + 1)),
+        inferred.add_columns(constant(FRESH_RULES + 2)),
     ).subquery()
     chosen = (
         select(tiers.c.id)
@@ -202,8 +209,33 @@ def _standing() -> Query:
     return select(whole).select_from(chosen, whole)
 
 
+def _fresh(standing: Query) -> Query:
+    """The rules that were stated last, other than in an imported file, ranked from 1."""
+    newest_first = standing.where(~observations.c.pinned).order_by(observations.c.last_said_at.desc())
+    rule = newest_first.limit(constant(NEWEST_RULES)).subquery()
+    was_stated = has_row(
+        memories,
+        memories.c.bank == _BANK,
+        memories.c.id == evidence.c.memory,
+        memories.c.origin != "imported",
+    )
+    order = rule.c.last_said_at.desc(), rule.c.id.desc()
+    return (
+        select(rule, func.row_number().over(order_by=order))
+        .where(has_row(evidence, evidence.c.bank == _BANK, evidence.c.observation == rule.c.id, was_stated))
+        .order_by(*order)
+        .limit(constant(FRESH_RULES))
+    )
+
+
+def _is_knowledge(recent: FromClause) -> Condition:
+    """A guess, a to-do and a state that lasts for days are not worth a new conversation's tokens."""
+    return and_(~among(recent.c.kind, ["take", "todo"]), ~recent.c.passing)
+
+
 def _changed(recent: FromClause) -> Query:
-    is_news = func.coalesce(recent.c.changed_at > _SINCE, recent.c.status == "superseded")
+    is_real_change = and_(recent.c.status == "superseded", _is_knowledge(recent))
+    is_news = func.coalesce(recent.c.changed_at > _SINCE, is_real_change)
     order = (recent.c.status == "active", recent.c.changed_at.desc(), recent.c.id.desc())
     return select(recent).where(recent.c.status != "contested", is_news).order_by(*order).limit(_LINES)
 
@@ -214,6 +246,7 @@ def _salient(recent: FromClause) -> Query:
     return (
         select(recent)
         .where(recent.c.status == "active", recent.c.kind != "constraint", ~recent.c.pinned, is_old)
+        .where(_is_knowledge(recent))
         .order_by(weight.desc(), recent.c.last_said_at.desc())
         .limit(constant(MAX_SALIENT))
     )
@@ -226,6 +259,7 @@ def _notes() -> ScalarSelect[Any]:
         _as_lists(note.c.id, func.left(note.c.text, NOTE_LENGTH), cast(note.c.said_at, Date)),
         note,
         note.c.origin == "retained",
+        note.c.kind != "handoff",
         note.c.version.is_(None),
         note.c.retired_at.is_(None),
         func.coalesce(note.c.stored_at > _SINCE, true()),
@@ -252,6 +286,7 @@ def _briefing() -> Query:
     shown = [column for column in observations.c if column.name != "embedding"]
     last_changed = select(*shown).where(_IN_BANK).order_by(observations.c.changed_at.desc())
     recent = last_changed.limit(constant(RECENT_BELIEFS)).cte("recent")
+    todos = select(*shown).where(_IN_BANK, tables.IS_OPEN_TODO).order_by(observations.c.last_said_at.desc())
     rules = select(directives.c.content).where(
         directives.c.bank == _BANK, directives.c.is_active, directives.c.tags == constant("{}")
     )
@@ -261,6 +296,7 @@ def _briefing() -> Query:
     return select(
         _NAMED,
         _beliefs(_standing()),
+        _beliefs(todos.limit(constant(MAX_TODOS))),
         _beliefs(last_changed.where(IS_CONTESTED).limit(constant(2 * MAX_CONFLICTS))),
         _beliefs(_changed(recent)),
         _beliefs(_salient(recent)),
@@ -276,6 +312,7 @@ def _briefing() -> Query:
             llm_usage.c.day == func.current_date(),
         ),
         exists().where(jobs.c.bank == _BANK, jobs.c.kind == "refresh"),
+        exists().where(memories.c.bank == _BANK, tables.IS_HANDOFF),
     )
 
 
@@ -288,14 +325,16 @@ async def read(db: Session, name: str, since: datetime | None, lines: int) -> Br
     if not rows:
         return None
     width = len(fields(Bank))
-    standing, contested, changed, salient, notes, models = (part or [] for part in rows[0][width : width + 6])
+    parts = [part or [] for part in rows[0][width : width + 7]]
+    standing, todos, contested, changed, salient, notes, models = parts
     return Briefing(
         Bank(*rows[0][:width]),
         [Belief(*row) for row in standing],
+        [Belief(*row) for row in todos],
         [Belief(*row) for row in contested],
         [Belief(*row) for row in changed],
         [Belief(*row) for row in salient],
         [Note(*row) for row in notes],
         [Summary(*row) for row in models],
-        *rows[0][width + 6 :],
+        *rows[0][width + 7 :],
     )

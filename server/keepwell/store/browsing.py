@@ -6,8 +6,8 @@ from sqlalchemy import and_, exists, or_, select
 
 from keepwell.store.database import Session
 from keepwell.store.expressions import columns
-from keepwell.store.records import Doubt, Entity, Memory
-from keepwell.store.tables import aliases, doubts, entities, memories, observations
+from keepwell.store.records import Doubt, Entity, Memory, Observation
+from keepwell.store.tables import HOLDS, IS_OPEN_TODO, aliases, doubts, entities, memories, observations
 from keepwell.vocabulary import Kind
 
 
@@ -51,6 +51,16 @@ async def memories_by_date(
         query = query.where(memories.c.text.icontains(containing, autoescape=True))
     query = query.order_by(memories.c.said_at.desc(), memories.c.serial.desc())
     return await db.page(Memory, query, limit, offset)
+
+
+async def todos(
+    db: Session, bank: int, closed: bool, limit: int, offset: int
+) -> tuple[list[Observation], int]:
+    """The open to-dos or the closed ones, the last said first."""
+    wanted = and_(observations.c.kind == "todo", ~HOLDS) if closed else IS_OPEN_TODO
+    query = select(*columns(Observation, observations)).where(observations.c.bank == bank, wanted)
+    query = query.order_by(observations.c.last_said_at.desc(), observations.c.id.desc())
+    return await db.page(Observation, query, limit, offset)
 
 
 async def entities_named(

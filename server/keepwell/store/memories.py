@@ -36,15 +36,21 @@ from keepwell.store.expressions import (
 )
 from keepwell.store.filters import Filter
 from keepwell.store.records import Memory
-from keepwell.store.tables import history, links, memories, vectors
+from keepwell.store.tables import IS_HANDOFF, history, links, memories, vectors
 from keepwell.vocabulary import Kind, Origin
 
 ROWS_PER_STATEMENT = 100
+MOST_HANDOFFS = 200
 
 _MEMORIES = select(*columns(Memory, memories))
 _WANTED = each(id=IDS)
 _FOUND = lookup(memories, memories.c.bank == BANK, memories.c.id == _WANTED.c.id)
 _GET = Precompiled(select(*columns(Memory, _FOUND)).select_from(_WANTED, _FOUND))  # saves 0.12 ms
+_HANDOFFS = (
+    _MEMORIES.where(memories.c.bank == BANK, IS_HANDOFF)
+    .order_by(memories.c.said_at.desc(), memories.c.serial.desc())
+    .limit(LIMIT)
+)
 
 
 async def add(writer: Writer, new: Sequence[Memory]) -> None:
@@ -59,6 +65,11 @@ async def add(writer: Writer, new: Sequence[Memory]) -> None:
 async def get(db: Session, bank: int, ids: Sequence[int]) -> list[Memory]:
     """Those that exist, in the order given."""
     return await db.all(Memory, _GET, bank=bank, ids=ids)
+
+
+async def handoffs(db: Session, bank: int) -> list[Memory]:
+    """Those that have not been retired, the last said first."""
+    return await db.all(Memory, _HANDOFFS, bank=bank, limit=MOST_HANDOFFS)
 
 
 @cache

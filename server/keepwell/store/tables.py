@@ -260,7 +260,11 @@ HOLDS = observations.c.status.in_([constant("active"), constant("contested")])
 IS_CONTESTED = observations.c.status == constant("contested")
 STANDS = and_(or_(observations.c.pinned, observations.c.kind == constant("constraint")), HOLDS)
 WILL_END = and_(observations.c.ends_at > observations.c.last_said_at, HOLDS)
+IS_OPEN_TODO = and_(observations.c.kind == constant("todo"), HOLDS)
+IS_HANDOFF = and_(memories.c.kind == constant("handoff"), memories.c.retired_at.is_(None))
 
+Index("observations_todos", observations.c.bank, observations.c.last_said_at, postgresql_where=IS_OPEN_TODO)
+Index("memories_handoffs", memories.c.bank, memories.c.said_at, postgresql_where=IS_HANDOFF)
 Index("memories_filed", memories.c.bank, memories.c.serial, postgresql_where=FILED_AS_CONSTRAINT)
 Index(
     "observations_standing",

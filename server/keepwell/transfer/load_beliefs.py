@@ -194,6 +194,7 @@ class BeliefLoader:
             pinned=belief.pinned or record.pinned,
             affirmed_at=_later(belief.affirmed_at, record.affirmed_at),
             retracted_at=_later(belief.retracted_at, record.retracted_at),
+            ends_at=_later(belief.ends_at, record.ends_at),
             changed_at=self._writer.now,
         )
         await observations.update(self._db, self._bank, [joined])

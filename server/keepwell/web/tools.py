@@ -23,6 +23,10 @@ a preference or correction from the user, a failure and its fix, a lasting fact 
 Write one self-contained statement per call, with names instead of "it". Do not retain passing progress, \
 tool output, secrets, or what you have just recalled.
 
+Before you stop with work unfinished, when the user ends for now, and before compaction, retain one note with \
+kind=handoff and your git branch: the goal, what is done, what was decided or rejected and why, and the next step. \
+Retain work that is put off with kind=todo, and close it with revise action=done.
+
 When something changes, retain the new state, and read the answer. `superseded` lists beliefs that it ended. \
 `may_outdate` lists beliefs that it might have ended, and you know which: for each that is no longer true, call \
 revise with its id and action=supersede; if both are true, action=separate, which also undoes a wrong \
@@ -66,8 +70,8 @@ INTENTS = (
         "retain",
         "Save this",
         "Save to long-term memory. Call it unprompted on a decision, constraint, preference, correction, "
-        "failure and its fix, or lasting fact. To update a fact, retain the new one: the answer lists what "
-        "it superseded or may outdate. Safe to retry.",
+        "failure and its fix, lasting fact or todo, and with a handoff before you stop. To update a fact, "
+        "retain the new one: the answer lists what it superseded or may outdate. Safe to retry.",
         retain.RetainRequest,
         retain.retain_one,
         read_only=False,
@@ -94,8 +98,8 @@ INTENTS = (
     Intent(
         "brief",
         "What matters, what changed?",
-        "Call at the start of a conversation and after compaction: constraints, mental models, recent "
-        "changes, open conflicts and health warnings.",
+        "Call at the start of a conversation and after compaction: where work stood, constraints, "
+        "open todos, recent changes, conflicts and mental models.",
         brief.BriefRequest,
         brief.brief,
     ),
@@ -109,7 +113,7 @@ INTENTS = (
     Intent(
         "revise",
         "That is wrong",
-        "Overrule the memory when a belief is wrong or in conflict, and settle `may_outdate` or `later`. "
+        "Overrule the memory when a belief is wrong or in conflict, settle `may_outdate` or `later`, or close a todo. "
         "History is kept, and `restore` undoes.",
         revise.ReviseRequest,
         revise.revise,

@@ -20,7 +20,11 @@ def chat(desk, bank):
 
 
 async def stored(bank) -> list[str]:
-    return [memory["text"].partition(": ")[2] or memory["text"] for memory in await bank.memories()][::-1]
+    return [memory["text"].partition(": ")[2] or memory["text"] for memory in await turns(bank)][::-1]
+
+
+async def turns(bank) -> list[dict]:
+    return [memory for memory in await bank.memories() if memory["kind"] != "handoff"]
 
 
 async def test_captures_do_not_overlap_and_leave_injected_memory_out(chat, bank):
@@ -32,7 +36,7 @@ async def test_captures_do_not_overlap_and_leave_injected_memory_out(chat, bank)
     chat.desk.fire(command, chat.payload("Stop"))
     chat.hook("SessionEnd", reason="prompt_input_exit")
     assert await stored(bank) == ["We chose SQLite for the cache.", "Yes", "Yes"]
-    assert {memory["document_id"] for memory in await bank.memories()} == {f"claude-code:{chat.name}"}
+    assert {memory["document_id"] for memory in await turns(bank)} == {f"claude-code:{chat.name}"}
     assert not chat.desk.state.waiting()
 
 

@@ -15,18 +15,23 @@ Look in memory before you search, guess or ask. An empty answer means that nothi
 
 | You want | Keepwell tool |
 |---|---|
-| What matters here, at the start | `brief`, unless a `<keepwell-memory>` block gave it to you |
+| Where work stood and what matters here, at the start | `brief`, unless a `<keepwell-memory>` block gave it to you |
 | A fact, decision, preference or past failure | `recall` |
 | The whole picture of a person, project or risk | `reflect` |
 | The evidence for a result | `read` |
 | To save something, or say that it changed | `retain` |
-| To correct a belief, or settle a conflict or a doubt | `revise` |
+| To correct a belief, settle a conflict or a doubt, or close a to-do | `revise` |
 | To erase something, when the user asks | `forget` |
 
 Save without being asked: a decision with its reason, a constraint, a preference or correction, a failure
 with its fix. Write one statement per call that makes sense alone, with names in place of "it".
 
 Do not save passing progress, tool output, what the code already says, secrets, or what you just recalled.
+
+Before you stop with work unfinished, when the user ends for now, and before compaction, `retain` one note with
+`kind="handoff"` and your git `branch`: the goal, what is done, what was decided or rejected and why, and the
+next step. The next conversation starts with it. Save work that is put off with `kind="todo"`, and close it with
+`revise` and `action="done"`.
 {personal}
 When `retain` answers with `may_outdate`, read each note. If yours replaces it, call `revise` with its id and
 `action="supersede"`. If both hold, use `action="separate"`. `other` names your note where there are several.

@@ -1,6 +1,7 @@
 """A connection as `keepwell connect` records it, the files that its hooks keep, and which connection acts."""
 
 import json
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from urllib.parse import quote
 from keepwell.agents.hermes.plugin.outbox import Outbox, outboxes_in
 from keepwell.agents.hermes.plugin.private_files import make_folder, read_json, write, write_json
 from keepwell.agents.hooks.events import Event
+
+LONGEST_CAPTURE_SECONDS = 60  # A capture that has not ended by then has died.
 
 
 # This is no dataclass, because importing that module would take a quarter of a hook's time.
@@ -47,6 +50,14 @@ class State:
     def file_of(self, agent: str, conversation: str, part: str) -> Path:
         """The hook and its background process each write a part of their own, and so need no lock."""
         return self.conversations / f"{agent}-{quote(conversation, safe='', errors='replace')[:180]}.{part}"
+
+    def is_capturing(self) -> bool:
+        """A hook leaves a file when it orders a capture, and the background process removes it."""
+        for path in self.conversations.glob("*.capturing"):
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime > time.time() - LONGEST_CAPTURE_SECONDS:
+                    return True
+        return False
 
     def outbox(self, connection_file: Path) -> Outbox:
         """Each connection has an outbox, which is named after its file."""

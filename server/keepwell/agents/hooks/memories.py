@@ -5,8 +5,9 @@ import time
 import zlib
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
-from keepwell.agents.hermes.plugin.injection import shortened, without_injected
+from keepwell.agents.hermes.plugin.injection import as_data, shortened, without_injected
 from keepwell.agents.hermes.plugin.private_files import read_json
 from keepwell.agents.hermes.plugin.rest import CallFailed, Server
 from keepwell.agents.hooks.connection import Connection
@@ -19,19 +20,8 @@ CONFIDENT = 0.5
 PER_PROMPT = 3
 CANDIDATES = 12  # This leaves some when the best have been given already.
 MEMORY_TOKENS = 150
-BRIEF_TOKENS = 800
+BRIEF_TOKENS = 800  # This includes the wrapper that marks it as data.
 CONVERSATION_TOKENS = 4000  # This bounds the recalled memories, at 2% of a context of 200,000.
-
-HEADINGS = {
-    "warnings": "Warnings about the memory itself",
-    "directives": "Directives",
-    "constraints": "Constraints",
-    "pinned": "Pinned",
-    "mental_models": "Summaries",
-    "changes": "Recent changes",
-    "conflicts": "Open conflicts",
-    "salient": "Also known",
-}
 
 _WORD = re.compile(r"\w+")
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
@@ -53,8 +43,10 @@ class Bank:
         ):
             raise CallFailed("The server is not running.")
 
-    def brief(self) -> dict[str, Any]:
-        return self._call("GET", "brief", query=f"max_tokens={BRIEF_TOKENS}")
+    def brief(self, place: dict[str, str]) -> dict[str, Any]:
+        """`place` names the project, branch and conversation whose handoff should lead."""
+        query = place | {"as_text": "true", "max_tokens": BRIEF_TOKENS - estimate_tokens(as_data(""))}
+        return self._call("GET", "brief", query=urlencode(query, errors="replace"))
 
     def recall(self, prompt: str) -> list[dict[str, Any]]:
         query = shortened(_COMMAND.sub("", without_injected(prompt).strip()).strip())
@@ -69,13 +61,14 @@ class Bank:
         )
 
 
-def brief_text(answer: dict[str, Any], given: set[str]) -> str:
-    """The brief in words. The marks of what it says are added to `given`."""
-    lines = []
-    for section, heading in HEADINGS.items():
-        if answer.get(section):
-            lines += [f"{heading}:", *(f"- {_entry(entry, given)}" for entry in answer[section])]
-    return "\n".join(lines)
+def marks_in(said: Any) -> set[str]:
+    """The marks of all the statements in a brief's sections."""
+    if isinstance(said, list):
+        return {mark for each in said for mark in marks_in(each)}
+    if not isinstance(said, dict):
+        return set()
+    own = _marks(said["text"]) if "id" in said and "text" in said else set()
+    return own | marks_in(list(said.values()))
 
 
 def chosen_lines(results: list[dict[str, Any]], document: str, given: set[str], room: int) -> list[str]:
@@ -131,20 +124,7 @@ def _line(notes: list[dict[str, Any]]) -> str:
     return " ".join(["-", text, _labels(note), *corrections])
 
 
-def _entry(entry: str | dict[str, Any], given: set[str]) -> str:
-    if isinstance(entry, str):
-        return entry
-    if "name" in entry:
-        return f"{entry['name']} {_labels(entry)}\n{entry.get('text', '')}".strip()
-    given |= _marks(entry["text"])
-    successor = [f"Now: {_entry(entry['superseded_by'], given)}"] if "superseded_by" in entry else []
-    rivals = [f"But: {_entry(rival, given)}" for rival in entry.get("conflicts_with", [])]
-    now = entry.get("superseded_by", {}).get("text")
-    later = [f"Later: {_entry(each, given)}" for each in entry.get("later", []) if each["text"] != now]
-    return " ".join([*entry["text"].split(), _labels(entry), *successor, *rivals, *later])
-
-
 def _labels(record: dict[str, Any]) -> str:
     labels = (record.get(field) for field in ("id", "date", "bank", "status"))
-    flags = (flag for flag in ("inferred", "stale", "cut") if record.get(flag))
+    flags = ["inferred"] if record.get("inferred") else []
     return f"[{', '.join(label for label in (*labels, *flags) if label and label != 'active')}]"

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 from keepwell.agents.hermes.plugin.capture import Pauses
@@ -19,6 +20,8 @@ from keepwell.text.tokens import estimate_tokens
 BACKGROUND = "keepwell.agents.hooks.background"
 NOT_FOUND = 404  # Another program has taken the local port.
 PAUSED = "Capture is paused until `keepwell capture resume`."
+# A conversation that starts while another is being captured waits this long, to begin with all of it.
+CAPTURE_WAIT_SECONDS = 1.5
 
 
 def respond(connection: Connection, event: Event) -> tuple[str, str]:
@@ -48,6 +51,9 @@ class _Conversation:
         self._warned: bool = saved.get("warned", False)
         self._private: bool = saved.get("private", False)  # A prompt came during a pause.
         self._first_byte: int = saved.get("first_byte", 0)
+        self._prompted_at: float | None = saved.get("prompted_at")
+        self._brief_is_early: bool = saved.get("brief_is_early", False)  # A capture was still on its way.
+        self._document = f"{connection.agent}:{event.conversation}"
 
     def save(self) -> None:
         saved = {
@@ -57,6 +63,8 @@ class _Conversation:
             "warned": self._warned,
             "private": self._private,
             "first_byte": self._first_byte,
+            "prompted_at": self._prompted_at,
+            "brief_is_early": self._brief_is_early,
         }
         write_json(self._file, saved)
 
@@ -65,6 +73,8 @@ class _Conversation:
         if self._event.resumed and self._is_new and transcript.is_file():
             self._first_byte = transcript.stat().st_size  # This is a copy of another conversation.
         self._briefed = self._briefed and self._event.resumed
+        self._prompted_at = self._prompted_at or time.time()
+        is_early = not self._briefed and not self._wait_for_captures()
         notices, waiting = self._state.take_notices(), len(self._state.waiting())
         if waiting:
             notices.append(f"Holding {count(waiting, 'capture')} on disk until the server takes delivery.")
@@ -75,12 +85,14 @@ class _Conversation:
         except CallFailed as error:
             self._warned = True
             return "", [*notices, self._trouble(error)]
+        self._brief_is_early = is_early or bool(waiting)
         if waiting:
             self._start_background()
         return memory, notices
 
     def prompt(self) -> tuple[str, list[str]]:
         self._private |= self._pauses.is_paused()
+        self._prompted_at = time.time()
         brief = ""
         try:
             bank = Bank(self._connection)
@@ -99,7 +111,10 @@ class _Conversation:
             "transcript": transcript and str(Path(transcript).expanduser().absolute()),
             "first_byte": self._first_byte,
             "private": self._private or self._pauses.is_paused(),
+            "folder": next((str(Path(folder).absolute()) for folder in self._event.folders), ""),
+            "prompted_at": self._prompted_at,
         }
+        write_json(self._state.file_of(self._connection.agent, self._event.conversation, "capturing"), {})
         self._start_background(json.dumps(order))
         if self._event.moment == "compact":
             self._briefed = False
@@ -108,18 +123,40 @@ class _Conversation:
         return "", []
 
     def _brief(self, bank: Bank) -> str:
-        if self._briefed:
+        """It is given once, and a second time only if a late capture has brought a new handoff or rule."""
+        if self._briefed and not self._brief_is_early:
             return ""
-        text = memories.brief_text(bank.brief(), self._given)
-        self._briefed = True
-        return text
+        brief = bank.brief(self._place())
+        news = memories.marks_in([brief.get("handoff"), brief.get("constraints")]) - self._given
+        is_wanted = bool(news) or not self._briefed
+        self._briefed, self._brief_is_early = True, False
+        if not is_wanted:
+            return ""
+        self._given |= memories.marks_in(brief)
+        return str(brief.get("text", ""))
+
+    def _place(self) -> dict[str, str]:
+        from keepwell.agents.repository import bank_for, branch_of  # Most hooks do without this slow import.
+
+        place = {"conversation": self._document}
+        for folder in map(Path, self._event.folders[:1]):
+            place |= {"project": bank_for(folder), "branch": branch_of(folder) or ""}
+        return place
+
+    def _wait_for_captures(self) -> bool:
+        """Whether all that earlier hooks have set out to capture has been sent."""
+        deadline = time.monotonic() + CAPTURE_WAIT_SECONDS
+        while self._state.is_capturing():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+        return True
 
     def _recall(self, bank: Bank) -> list[str]:
         room = memories.CONVERSATION_TOKENS - self._spent
         if room <= 0:
             return []
-        document = f"{self._connection.agent}:{self._event.conversation}"
-        lines = memories.chosen_lines(bank.recall(self._event.prompt), document, self._given, room)
+        lines = memories.chosen_lines(bank.recall(self._event.prompt), self._document, self._given, room)
         self._spent += sum(map(estimate_tokens, lines))
         return lines
 

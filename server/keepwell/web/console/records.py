@@ -1,4 +1,4 @@
-"""The pages of beliefs, memories, documents and entities: a list of each, and each record."""
+"""The pages of beliefs, work, memories, documents and entities: a list of each, and each record."""
 
 from typing import Literal, get_args
 
@@ -24,6 +24,10 @@ class BeliefsQuery(Filtered):
 
 class MemoriesQuery(Filtered):
     kind: Kind | None = None
+
+
+class WorkQuery(Paged):
+    closed: bool = False
 
 
 class DocumentQuery(Paged):
@@ -56,6 +60,15 @@ async def belief_page(visit: Visit) -> Response:
         contradicting=found.contradicting,
         pager=query.pager(visit.request, found.supporting_total),
     )
+
+
+@pages.in_bank("GET", "work")
+async def work_page(visit: Visit) -> Response:
+    services, bank, query = visit.services, visit.bank, visit.query(WorkQuery)
+    todos, total = await browsing.list_todos(services, bank, query.closed, PAGE_SIZE, query.offset)
+    handoffs = await browsing.list_handoffs(services, bank)
+    pager = query.pager(visit.request, total)
+    return visit.page("work", handoffs=handoffs, todos=todos, query=query, pager=pager)
 
 
 @pages.in_bank("GET", "memories")

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any, ClassVar, Literal
 
 from keepwell.arguments import Arguments, Tags
-from keepwell.operations.brief import BriefRequest, brief
+from keepwell.operations.brief import FullBriefRequest, brief
 from keepwell.operations.extraction import enrich
 from keepwell.operations.reflect import FullRequest, Reflected, reflect_fully
 from keepwell.reflection import directives, mental_models
@@ -93,8 +93,8 @@ async def enrich_bank(call: Call, _: Arguments) -> Any:
     return (await enrich(call.services, call.bank)).compact()
 
 
-@endpoints.on("GET", BANK + "/brief", BriefRequest)
-async def get_brief(call: Call, query: BriefRequest) -> Any:
+@endpoints.on("GET", BANK + "/brief", FullBriefRequest)
+async def get_brief(call: Call, query: FullBriefRequest) -> Any:
     """What matters and what changed, as the `brief` tool answers."""
     return (await brief(call.services, call.bank, query)).compact()
 

@@ -19,6 +19,8 @@ SHOWN = (
     "date",
     "score",
     "status",
+    "todo",
+    "branch",
     "superseded_by",
     "conflicts_with",
     "outdated",
@@ -67,7 +69,8 @@ def _text(description: str) -> dict[str, Any]:
 TOOLS = (
     Tool(
         "keepwell_profile",
-        "Show what matters most in long-term memory: the user's standing rules, recent changes and open conflicts.",
+        "Show what matters most in long-term memory: where work stood, the user's standing rules, "
+        "open to-dos, recent changes and open conflicts.",
         lambda call, _: call("GET", "brief"),
     ),
     Tool(
@@ -84,16 +87,27 @@ TOOLS = (
         "If it lists notes under `may_outdate`, settle each with keepwell_revise.",
         _store,
         {"content": _text("A statement that makes sense without this conversation.")},
-        {"context": _text("Where it came from, in a few words.")},
+        {
+            "context": _text("Where it came from, in a few words."),
+            "kind": _text(
+                "`todo` for work that is put off. `handoff` for where unfinished work stands, before you stop: "
+                "what is done, what was decided and what is next. Leave it out otherwise."
+            )
+            | {"enum": ["todo", "handoff"]},
+        },
     ),
     Tool(
         "keepwell_revise",
-        "Settle whether a newer note replaces an older one. Nothing is erased.",
+        "Settle whether a newer note replaces an older one, or close a to-do. Nothing is erased.",
         lambda call, given: call("POST", "revise", body=given),
         {
-            "id": _text("The older note: an id under `may_outdate`, or that of a result with `later`."),
-            "action": _text("`supersede` if it no longer holds, or `separate` if both hold.")
-            | {"enum": ["supersede", "separate"]},
+            "id": _text(
+                "A to-do, or the older note: an id under `may_outdate`, or that of a result with `later`."
+            ),
+            "action": _text(
+                "`supersede` if it no longer holds, `separate` if both hold, or `done` for a to-do."
+            )
+            | {"enum": ["supersede", "separate", "done"]},
         },
         {"other": _text("The newer note's id. It may be left out where there is only one.")},
     ),

@@ -1,16 +1,21 @@
-"""Brief: what an agent should know before it starts, from one database read."""
+"""Brief: what an agent should know before it starts."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import chain, zip_longest
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
-from keepwell.answers import Answer, compact_json, moment, sentences
-from keepwell.arguments import Arguments, Timestamp
-from keepwell.beliefs.later import Later, LaterFinder, LaterNote, later_note
+from keepwell.answers import day, moment
+from keepwell.arguments import Arguments, Label, Timestamp
+from keepwell.beliefs.claims import as_judged
+from keepwell.beliefs.later import Later, LaterFinder, later_note
 from keepwell.lookup import empty_hint, linked_banks
+from keepwell.operations.brief.budget import fitted
+from keepwell.operations.brief.entries import HEADINGS, Brief, Entry, Handoff, Line, Model
+from keepwell.search import handoffs
+from keepwell.search.handoffs import Place
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import banks, briefing, observations
@@ -18,85 +23,46 @@ from keepwell.store.briefing import Belief, Briefing
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
+from keepwell.store.records import Bank, Memory
 from keepwell.text.plurals import count
-from keepwell.text.tokens import estimate_tokens, shorten
+from keepwell.text.terms import terms
+from keepwell.text.tokens import shorten
 
-SHORTEST_LINE = 25  # tokens, with its id and date
+SHORTEST_LINE = 6  # tokens of a rule in a brief's text
 LONGEST_TEXT = 160  # tokens of one belief or warning
-# Sections in the order that they are filled, each with the share of the room then left that it may take at
-# first. What remains afterwards is handed out in the same order.
-SHARES = {
-    "warnings": 0.25,
-    "constraints": 0.85,
-    "pinned": 0.7,
-    "conflicts": 0.3,
-    "directives": 0.2,
-    "changes": 0.4,
-    "mental_models": 0.8,
-    "salient": 1.0,
-}
+# Work whose handoff is this much older than the newest is taken to be over, unless it is the caller's.
+ABANDONED_AFTER = timedelta(days=14)
+FEWEST_TERMS = 3  # of a belief that is offered unasked; "Go with 2" tells nothing without its conversation
+NOTES_OFFERED = 5
 
 
 class BriefRequest(Arguments):
     since: Timestamp | None = Field(None, description="List what was stored after this: an earlier `now`.")
     max_tokens: int = Field(2048, ge=1, description="Bound on the whole answer.")
+    branch: Label | None = Field(None, description="Your git branch. Its handoff leads.")
 
 
-class Line(Answer):
-    id: str
-    text: str
-    date: str | None = None
-    proof_count: int | None = None  # where it is more than one
-    status: Literal["contested", "superseded", "retracted"] | None = None
-    inferred: Literal[True] | None = None
-    superseded_by: "Line | None" = None
-    conflicts_with: "list[Line]" = []
-    later: list[LaterNote] = []
-    bank: str | None = None  # where a bank has links
+class FullBriefRequest(BriefRequest):
+    """With the options that only REST offers, for hooks."""
 
-    def compact(self) -> dict[str, Any]:
-        """A brief has dozens of these and is called from hooks, so the plain ones take a short cut."""
-        if self.superseded_by or self.conflicts_with or self.later:
-            return super().compact()
-        return {name: value for name, value in self.__dict__.items() if value}
-
-
-class Model(Answer):
-    id: str
-    name: str
-    text: str | None
-    stale: Literal[True] | None
-    cut: Literal[True] | None = None  # read the id for the rest
-    bank: str | None = None
-
-
-Entry = Line | Model | str
-
-
-class Brief(Answer):
-    warnings: list[str] = []
-    directives: list[str] = []
-    constraints: list[Line] = []
-    pinned: list[Line] = []
-    mental_models: list[Model] = []
-    changes: list[Line] = []
-    conflicts: list[Line] = []
-    salient: list[Line] = []
-    now: str | None = None  # the next brief's `since`
-    note: str | None = None
+    project: Label | None = Field(None, description="Leave out the handoffs that name another project.")
+    conversation: Label | None = Field(None, description="A conversation's document id. Its handoff leads.")
+    as_text: bool = Field(False, description="Add `text`, the brief in words. `max_tokens` then bounds that.")
 
 
 async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
-    now, lines = (
-        moment(datetime.now(UTC)),
-        min(request.max_tokens // SHORTEST_LINE + 1, briefing.MAX_STANDING),
-    )
+    request = FullBriefRequest.model_construct(**dict(request))
+    now = moment(datetime.now(UTC))
+    lines = min(request.max_tokens // SHORTEST_LINE + 1, briefing.MAX_STANDING)
     async with services.database.read() as db:
         own = await briefing.read(db, name, request.since, lines)
         linked = await linked_banks(services, db, own.bank) if own else []
         others = [await briefing.read(db, bank.name, request.since, lines) for bank in linked]
         found = [each for each in (own, *others) if each]
         later = await _later(db, found)
+        # A linked bank's handoffs are of work that is done elsewhere.
+        here = Place(request.project, request.branch, conversation=request.conversation)
+        standing = await handoffs.current(db, own.bank.id, here) if own and own.has_handoffs else []
         note = None
         if not any(each.bank.memory_count for each in found):
             await banks.note_missed_read(db, name)
@@ -105,10 +71,34 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
         _Sections(each, later[each.bank.id], labelled=bool(linked)).all(request.since is not None)
         for each in found
     ]
-    offered = {section: _in_turn([part[section] for part in parts]) for section in SHARES}
+    offered = {section: _in_turn([part.get(section, []) for part in parts]) for section in HEADINGS}
+    offered["todos"] = [todo for part in parts for todo in part["todos"]]
+    standing = _still_going(standing)
+    offered["handoff"] = [_handoff(found[0].bank, each) for each in standing]
+    branch = handoffs.leading_branch(standing, here)
+    leading = sum(handoffs.is_for(each, branch) for each in standing)
     if request.since and not note and not any(each.changed or each.notes for each in found):
         note = None if offered["conflicts"] else "Nothing has changed since then."
-    return _fitted(offered, Brief(now=now, note=note), request.max_tokens)
+    return fitted(offered, leading, Brief(now=now, note=note), request.max_tokens, as_text=request.as_text)
+
+
+def _still_going(standing: list[Memory]) -> list[Memory]:
+    if not standing:
+        return []
+    newest = max(each.said_at for each in standing)
+    return [standing[0], *(each for each in standing[1:] if newest - each.said_at < ABANDONED_AFTER)]
+
+
+def _handoff(bank: Bank, memory: Memory) -> Handoff:
+    place = handoffs.place_of(memory)
+    return Handoff(
+        id=public_id(bank, "mem", memory.id),
+        text=masked_answer(bank, memory.text),
+        date=day(memory.said_at),
+        branch=place.branch and _short(masked_answer(bank, " ".join(place.branch.split()))),
+        agent=place.agent and _short(masked_answer(bank, " ".join(place.agent.split()))),
+        quoted=memory.origin == "captured" or None,
+    )
 
 
 async def _later(db: Session, found: list[Briefing]) -> dict[int, dict[int, list[Later]]]:
@@ -116,7 +106,9 @@ async def _later(db: Session, found: list[Briefing]) -> dict[int, dict[int, list
     finder, later = LaterFinder(db, [each.bank for each in found], EVERYTHING), {}
     for each in found:
         doubted = {
-            belief.id for belief in (*each.standing, *each.changed, *each.salient) if belief.is_doubted
+            belief.id
+            for belief in (*each.standing, *each.todos, *each.changed, *each.salient)
+            if belief.is_doubted
         }
         beliefs = await observations.get(db, each.bank.id, doubted)
         later[each.bank.id] = await finder.about(each.bank, [b for b in beliefs.values() if b.holds])
@@ -135,9 +127,13 @@ class _Sections:
     def all(self, since: bool) -> dict[str, list[Entry]]:
         found = self._found
         shown = {belief.id for belief in found.standing}
+        todos = [self._line(belief, alone=True) for belief in found.todos if belief.id not in shown]
         shown |= {other for belief in found.changed for other, *_ in belief.others or []}
-        changes = [self._line(b) for b in found.changed if b.id not in shown or self._is_news(b)]
-        salient = [self._line(belief) for belief in found.salient if belief.id not in shown]
+        changed = found.changed if since else _last_steps(found.changed)
+        changes = [self._line(b) for b in changed if b.id not in shown or self._is_news(b)]
+        salient = [
+            self._line(belief) for belief in found.salient if belief.id not in shown and _tells(belief)
+        ]
         notes = [
             Line(id=public_id(self._bank, "mem", n.id), text=self._cut(n.text), date=n.day, bank=self._label)
             for n in found.notes
@@ -146,11 +142,12 @@ class _Sections:
             "warnings": [_short(f"{self._label}: {w}" if self._label else w) for w in self._warnings()],
             "constraints": [self._line(b, alone=True) for b in found.standing if b.kind == "constraint"],
             "pinned": [self._line(b, alone=True) for b in found.standing if b.kind != "constraint"],
+            "todos": todos,
             "conflicts": list(self._conflicts()),
             "directives": list(found.directives),
             "changes": [*changes, *(notes if since else [])],
             "mental_models": list(self._models()),
-            "salient": _in_turn([[*salient], [] if since else [*notes[:5]]]),
+            "salient": _in_turn([[*salient], [] if since else [*notes[:NOTES_OFFERED]]]),
         }
         return {section: masked_answer(self._bank, entries) for section, entries in sections.items()}
 
@@ -173,6 +170,7 @@ class _Sections:
             date=belief.day,
             proof_count=belief.proof_count if belief.proof_count > 1 else None,
             status=None if belief.status == "active" else belief.status,
+            todo=_todo_state(belief),
             inferred=belief.inferred or None,
             superseded_by=others[0] if others and belief.status == "superseded" else None,
             conflicts_with=others if belief.status == "contested" else [],
@@ -207,78 +205,25 @@ class _Sections:
         yield from found.findings
 
 
+def _last_steps(changed: list[Belief]) -> list[Belief]:
+    """Of a value that changed several times, only the last change is given."""
+    ended = {belief.id for belief in changed}
+    return [belief for belief in changed if ended.isdisjoint(other for other, *_ in belief.others or [])]
+
+
+def _tells(belief: Belief) -> bool:
+    return len(terms(as_judged(belief.text))) >= FEWEST_TERMS
+
+
+def _todo_state(belief: Belief) -> Literal["done", "closed"] | None:
+    if belief.kind != "todo" or belief.status in ("active", "contested"):
+        return None
+    return "done" if belief.status == "superseded" and not belief.others else "closed"
+
+
 def _short(text: str) -> str:
     return text if len(text) < LONGEST_TEXT else shorten(text, LONGEST_TEXT)
 
 
 def _in_turn(lists: list[list[Entry]]) -> list[Entry]:
     return [entry for entry in chain(*zip_longest(*lists)) if entry is not None]
-
-
-def _cost(entry: Entry) -> int:
-    return estimate_tokens(compact_json(entry)) + 1 if isinstance(entry, str) else entry.tokens()
-
-
-def _fitted(offered: dict[str, list[Entry]], base: Brief, max_tokens: int) -> Brief:
-    offered = {section: entries for section, entries in offered.items() if entries}
-    noted = base.model_copy(update={"note": sentences(base.note, _left_out(list(offered)))})
-    room = max_tokens - noted.tokens() - sum(estimate_tokens(f'"{section}":[],') for section in offered)
-    taken: dict[str, list[Entry]] = {section: [] for section in offered}
-    for first in (True, False):
-        for section, entries in offered.items():
-            share = int(room * SHARES[section]) if first else room
-            if section == "mental_models":
-                room -= _take_models(entries, taken[section], share)
-            else:
-                room -= _take(entries, taken[section], share)
-    short = [section for section in offered if taken[section] != offered[section] and section != "salient"]
-    answer = base.model_copy(update={**taken, "note": sentences(base.note, _left_out(short))})
-    if room >= 0 or answer.tokens() <= max_tokens:
-        return answer
-    return Brief(note=shorten(base.note or "Raise max_tokens.", max_tokens - Brief(note="-").tokens()))
-
-
-def _left_out(sections: list[str]) -> str | None:
-    return f"Raise max_tokens for more: {', '.join(sections)}." if sections else None
-
-
-def _take(entries: list[Entry], taken: list[Entry], share: int) -> int:
-    """Add the next entries that fit, and say what they cost."""
-    spent = 0
-    for entry in entries[len(taken) :]:
-        if spent + (cost := _cost(entry)) > share:
-            break
-        taken.append(entry)
-        spent += cost
-    return spent
-
-
-def _take_models(entries: list[Entry], taken: list[Entry], share: int) -> int:
-    """The models share the room evenly, and what a short one leaves goes to the longer ones."""
-    if taken == entries:
-        return 0
-    before = sum(map(_cost, taken))
-    models = sorted((m for m in entries if isinstance(m, Model)), key=lambda model: len(model.text or ""))
-    room, fitted = share + before, {}
-    for place, model in enumerate(models):
-        model = _cut(model, room // (len(models) - place))
-        if (cost := model.tokens()) <= room:
-            fitted[model.id] = model
-            room -= cost
-    taken[:] = [fitted[m.id] for m in entries if isinstance(m, Model) and m.id in fitted]
-    return share - room
-
-
-def _cut(model: Model, tokens: int) -> Model:
-    """Whole lines only, so that no statement loses its end or its citation."""
-    if model.text is None or model.tokens() <= tokens:
-        return model
-    bare = model.model_copy(update={"text": None, "cut": True})
-    room, lines = tokens - bare.tokens() - estimate_tokens('"text":"",'), []
-    for line in model.text.splitlines():
-        if (room := room - estimate_tokens(compact_json(line)) - 1) < 0:
-            break
-        lines.append(line)
-    while lines and (not lines[-1] or lines[-1].startswith("#")):
-        lines.pop()
-    return bare.model_copy(update={"text": "\n".join(lines) or None})
