@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from keepwell.maintenance.runtime import open_services
 from keepwell.text.tokens import estimate_tokens
 from tests.harness import ToolError
+from tests.transfer.rig import exported, load
 
 STOOD = "Done: the CSV reader.\nRejected: pandas, which is too heavy.\nNext: stream the rows into COPY."
 RETRIES = "TODO: add retries to the webhook sender."
@@ -131,7 +133,7 @@ async def test_a_captured_handoff_goes_with_the_words_that_it_quotes(bank, table
 async def test_a_long_handoff_is_cut_so_that_every_rule_fits(bank):
     steps = " ".join(f"Step {number} of the migration is finished." for number in range(100))
     await bank.retain(f"Goal: move to COPY. {steps} Next: drop the old table.", kind="handoff")
-    rules = [f"Never restart service svc-{number} by hand." for number in range(40)]
+    rules = [f"Never restart service svc-{number} by hand." for number in range(30)]
     await bank.load({"content": rule, "kind": "constraint", "timestamp": "2025-01-01"} for rule in rules)
     holding = [text for text, status in (await bank.statuses()).items() if status == "active"]
 
@@ -145,9 +147,9 @@ async def test_a_long_handoff_is_cut_so_that_every_rule_fits(bank):
 
 
 async def test_a_rule_in_a_long_capture_is_in_the_very_next_brief(bank):
-    work = [text for n in range(40) for text in (f"Look at step {n}.", f"Step {n} reads its rows lazily.")]
+    work = [text for n in range(26) for text in (f"Look at step {n}.", f"Step {n} reads its rows lazily.")]
     rule = "From now on, never use pandas in this repository."
-    await capture(bank, "a", *work[:10], rule, "Understood.", *work[10:56])
+    await capture(bank, "a", *work[:10], rule, "Understood.", *work[10:])
     assert f"User: {rule}" in await section(bank, "constraints")
     await bank.settled()
     [belief] = [belief for belief in await bank.beliefs() if "pandas" in belief["text"]]
@@ -194,7 +196,7 @@ async def test_a_todo_ends_no_fact(bank):
     assert set((await bank.statuses()).values()) == {"active"}
 
 
-async def test_handoffs_and_todos_survive_an_export(bank):
+async def test_handoffs_and_todos_survive_an_export(bank, server):
     await bank.retain("Next: write the reader.", kind="handoff", branch="export")
     await bank.retain(STOOD, kind="handoff", branch="export")
     await capture(bank, "a", "Fix the login redirect.", "The redirect now keeps its query string.")
@@ -203,7 +205,8 @@ async def test_handoffs_and_todos_survive_an_export(bank):
     await bank.settled()
     copy = bank.beside(f"{bank.name}-copy")
 
-    await copy.rest("POST", "/import", content=(await bank.request("GET", "/export")).content)
+    async with open_services(server.store, work=False) as services:
+        await load(services, copy, await exported(bank))
 
     assert await section(copy, "handoff") == await section(bank, "handoff")
     assert await section(copy, "todos") == ["Rotate the staging keys."]

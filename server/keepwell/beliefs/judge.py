@@ -3,6 +3,7 @@
 `server/training/` has the data and the method. The thresholds are chosen there, on the int8 graph.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -19,6 +20,9 @@ SAME = 0.5  # the chance, in both directions, from which two claims are one beli
 NOT_LASTING = 0.7  # the chance from which a sentence is left out as a request, small talk or a quotation
 RANK_COST = 1.5  # fitted by logistic regression on the validation timelines
 FEWEST_WORDS = 3  # of a claim, where the model cannot tell
+
+# With this label the writer has given the kind, unless a ticked box follows.
+_FILED_AS_TODO = re.compile(r"to-?do: (?!\[x\])", re.IGNORECASE)
 
 
 class Verdict(StrEnum):
@@ -106,6 +110,8 @@ def as_earlier(text: str, quote_length: int) -> str:
 
 
 def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
+    if _FILED_AS_TODO.match(as_judged(sentence.text)):
+        return replace(sentence, kind="todo", readable=chances["foreign"] < 0.5)
     if chances["foreign"] >= 0.5:
         return replace(sentence, readable=False) if _could_last(text, sentence) else None
     if chances["request"] + chances["chatter"] + chances["quoted"] >= NOT_LASTING or chances["quoted"] >= 0.5:
