@@ -56,6 +56,8 @@ async def test_a_key_is_refused_on_every_route_of_another_bank_whether_or_not_it
         assert [answer.status_code for answer in answers] == [403, 403]
         assert answers[0].text.replace("team-b", "team-c") == answers[1].text
     assert (await key.http.post(f"{key.server.url}/mcp/team-b/", json={})).status_code == 403
+    by_header = await key.http.post(f"{key.server.url}/mcp", json={}, headers={"X-Bank-Id": "team-b"})
+    assert by_header.status_code == 403
 
 
 async def test_a_key_learns_nothing_of_other_banks(holder):

@@ -155,7 +155,7 @@ async def test_nul_and_lone_surrogates_are_cleaned_in_every_field(bank, http):
     ("path", "status"),
     [
         ("/mcp/work/", 405),
-        ("/mcp", 404),
+        ("/mcp", 405),
         ("/.well-known/oauth-authorization-server", 404),
         ("/register", 404),
     ],
@@ -172,3 +172,27 @@ async def test_an_unknown_tool_is_a_protocol_error_that_lists_the_tools(bank, mo
         with pytest.raises(MCPError, match=r"no tool 'remember'.*retain") as refused:
             await client.call_tool("remember", {})
     assert refused.value.error.code == -32602
+
+
+async def call_by_header(bank, headers, tool, path="/mcp", **arguments):
+    call = {
+        "jsonrpc": "2.0",
+        "id": 1,
+        "method": "tools/call",
+        "params": {"name": tool, "arguments": arguments},
+    }
+    accept = {"Accept": "application/json, text/event-stream"}
+    return await bank.http.post(bank.server.url + path, json=call, headers=accept | headers)
+
+
+async def test_a_header_names_the_bank_unless_the_path_does(bank):
+    header, other = {"X-Bank-Id": bank.name}, bank.beside(bank.name + "-other")
+    await call_by_header(bank, header, "sync_retain", content="The van is blue.", bank_id=bank.name)
+    await call_by_header(bank, header, "retain", f"/mcp/{other.name}/", content="The bike is red.")
+    assert [memory["text"] for memory in await bank.memories()] == ["The van is blue."]
+    assert [memory["text"] for memory in await other.memories()] == ["The bike is red."]
+    assert "X-Bank-Id" in (await call_by_header(bank, {}, "brief")).json()["detail"]
+    elsewhere = await call_by_header(bank, header, "recall", query="bike", bank_id=other.name)
+    assert elsewhere.json()["result"]["isError"]
+    async with bank.client() as client:
+        assert "sync_retain" not in [tool.name for tool in (await client.list_tools()).tools]

@@ -54,7 +54,7 @@ async def test_a_repeated_operation_id_is_a_retry_and_not_for_other_content(bank
         ("/memories", {"items": [{"content": "x"}] * 1001}, "1000 items"),
         ("/memories", {"items": [{"content": "fine"}, {"content": ""}]}, "items.1.content"),
         ("/memories", {"items": [{"content": "x", "strategy": "fast"}]}, "`strategy`"),
-        ("/memories/recall", {"query": "x", "tag_groups": [{"tags": ["a"]}]}, "`tag_groups`"),
+        ("/memories/recall", {"query": "x", "min_scores": {"semantic": 0.5}}, "`semantic`"),
         ("/memories/recall", ["x"], "JSON object"),
     ],
 )

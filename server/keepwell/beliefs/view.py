@@ -57,7 +57,7 @@ class View:
         self._evidence: dict[int, list[Evidence]] = {}
         self._rivalries: set[Rivalry] = set()
         # Without a time or tags, what is stored is what the caller sees.
-        self._recomputes = bool(only.as_of or only.tags)
+        self._recomputes = bool(only.as_of or only.tag_conditions)
 
     async def seen(self, stored: Collection[Observation]) -> dict[int, Observation]:
         """Leaves out beliefs for which this view has no evidence."""

@@ -19,10 +19,12 @@ from keepwell.reflection.gather import Findings, Inquiry, gather
 from keepwell.reflection.outline import Draft, outline
 from keepwell.reflection.thinking import Searched, structure, think
 from keepwell.search.find import Search
+from keepwell.search.options import TagGroups, all_of
 from keepwell.services import Services
 from keepwell.store.directives import Directive
 from keepwell.store.ids import public_id
 from keepwell.store.mental_models import Mode
+from keepwell.store.tag_groups import tags_wanted
 from keepwell.text.plurals import count
 from keepwell.text.tokens import shorten, truncate
 from keepwell.vocabulary import Budget, ResultType, TagsMatch
@@ -47,6 +49,7 @@ class FullRequest(ReflectRequest):
 
     response_schema: dict[str, Any] | None = None
     fact_types: list[ResultType] = []
+    tag_groups: TagGroups = []
     query_timestamp: Timestamp | None = None
     exclude_mental_models: bool = False
     exclude_mental_model_ids: list[str] = []
@@ -55,9 +58,13 @@ class FullRequest(ReflectRequest):
     def inquiry(self) -> Inquiry:
         asked = self.model_dump(include={"query", "budget", "tags", "tags_match", "query_timestamp"})
         without = None if self.exclude_mental_models else self.exclude_mental_model_ids
-        return Inquiry(
-            Search.model_construct(**asked, types=self.fact_types), self.context, without_models=without
-        )
+        search = Search.model_construct(**asked, types=self.fact_types, tag_groups=self.tag_groups)
+        return Inquiry(search, self.context, without_models=without)
+
+    def directive_tags(self) -> list[str] | None:
+        """The tags whose directives apply, or None if all do."""
+        group = all_of(self.tag_groups)
+        return None if self.apply_all_directives else [*self.tags, *(tags_wanted(group) if group else ())]
 
 
 class Basis(Answer):
@@ -102,7 +109,7 @@ async def reflect_fully(services: Services, name: str, request: FullRequest) -> 
         error = request.response_schema and f"`response_schema` was not filled in. {why}"
         return replace(_extractive(findings, request, error or None), structure_error=error or None)
     async with services.database.read() as db:
-        applied = await directives.applying(db, bank, None if request.apply_all_directives else request.tags)
+        applied = await directives.applying(db, bank, request.directive_tags())
     llm = BankLlm(services, bank, applied)
     try:
         reflected = await _written_by_llm(services, llm, findings, request, deadline)

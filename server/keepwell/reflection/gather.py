@@ -204,7 +204,8 @@ def distinct(points: Iterable[Point]) -> list[Point]:
 async def _eligible_models(services: Services, bank: Bank, inquiry: Inquiry) -> list[MentalModel]:
     """Those that were written from nothing that the inquiry's filter would hide."""
     search, without = inquiry.search, inquiry.without_models
-    if without is None or search.types or (search.tags and search.tags_match not in ("any", "all")):
+    is_strict = search.tag_groups or (search.tags and search.tags_match not in ("any", "all"))
+    if without is None or search.types or is_strict:
         return []
     async with services.database.read() as db:
         models = await mental_models.every(db, bank.id)

@@ -8,6 +8,7 @@ from functools import cache
 from typing import get_args
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from keepwell.answers import sentences
 from keepwell.arguments import Arguments, QueryText, Tags, Timestamp
@@ -16,6 +17,7 @@ from keepwell.exceptions import Unavailable
 from keepwell.lookup import empty_hint, linked_banks
 from keepwell.search import explain
 from keepwell.search.lanes import EFFORTS, Stopwatch, gather
+from keepwell.search.options import TagGroups, Window, all_of
 from keepwell.search.query import read_query
 from keepwell.search.ranking import Ranking, rank
 from keepwell.search.reranking import Passages, read_passages, rerank
@@ -42,6 +44,10 @@ class Search(Arguments):
     kinds: list[Kind] = Field([], description="Only these kinds.")
     tags: Tags = Field([], description="Only memories with these tags.")
     tags_match: TagsMatch = Field("any", description="`any` and `all` also admit untagged memories.")
+    # These three are for programs, and take no room in an agent's list of tools.
+    tag_groups: SkipJsonSchema[TagGroups] = []
+    temporal_window: SkipJsonSchema[Window | None] = None
+    rerank: SkipJsonSchema[bool | None] = None
     query_timestamp: Timestamp | None = Field(
         None, description='The time, with offset, that "yesterday" counts from.'
     )
@@ -55,6 +61,7 @@ class Search(Arguments):
             kinds=tuple(self.kinds),
             tags=tuple(self.tags),
             tags_match=self.tags_match,
+            tag_group=all_of(self.tag_groups),
             as_of=self.as_of,
             believed=not raw,
         )
@@ -82,7 +89,8 @@ async def find(
             await banks.note_missed_read(db, name)
             return Found(bank, warning=await empty_hint(services, db, name, bank))
         rankings = [await run.rank(db, each) for each in filled]
-        if search.budget != "high":
+        reranks = search.budget == "high" if search.rerank is None else search.rerank
+        if not reranks:
             return await run.select(db, bank, rankings)
         passages = [await read_passages(db, ranking) for ranking in rankings]
     # Reranking is slow, so the connection goes back to the pool meanwhile.
@@ -100,6 +108,8 @@ class _Run:
         self._services = services
         self._search = search
         self._query = read_query(search.query, search.query_timestamp or search.as_of or datetime.now(UTC))
+        if search.temporal_window:
+            self._query = replace(self._query, period=search.temporal_window.period())
         self._only = search.filter()
         self._wanted = wanted
         self._lanes = lanes

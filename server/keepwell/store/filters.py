@@ -9,6 +9,7 @@ from sqlalchemy import Text, and_, any_, bindparam, or_
 
 from keepwell.store.expressions import Condition, Conditions, array_parameter, constant, has_row
 from keepwell.store.tables import IS_CURRENT, Time, evidence, memories
+from keepwell.store.tag_groups import IS_IN_GROUP, Group, values_of
 from keepwell.vocabulary import Kind, MemoryType, TagsMatch
 
 _AS_OF = bindparam("as_of", type_=Time)
@@ -42,6 +43,7 @@ class Filter:
     as_of: datetime | None = None
     # Only memories that are evidence for a belief.
     believed: bool = False
+    tag_group: Group | None = None  # holds as well as `tags`
 
     @property
     def narrows(self) -> bool:
@@ -65,12 +67,14 @@ class Filter:
 
     @property
     def tag_conditions(self) -> Conditions:
-        return (_HAS_TAGS[self.tags_match],) if self.tags else ()
+        listed = (_HAS_TAGS[self.tags_match],) if self.tags else ()
+        return (*listed, IS_IN_GROUP) if self.tag_group else listed
 
     @property
     def values(self) -> dict[str, Any]:
         """The parameters of the conditions."""
-        return {"type": self.type, "kinds": self.kinds, "tags": self.tags, "as_of": self.as_of}
+        grouped = values_of(self.tag_group) if self.tag_group else {}
+        return {"type": self.type, "kinds": self.kinds, "tags": self.tags, "as_of": self.as_of, **grouped}
 
 
 EVERYTHING = Filter()

@@ -41,8 +41,7 @@ def create_app(services: Services, owner_key: str | None = None) -> Starlette:
 
     app = Starlette(
         routes=[
-            Route("/mcp/{bank}/", endpoint, methods=["POST"], name="mcp"),
-            Route("/mcp/{bank}", endpoint, methods=["POST"], name="mcp"),
+            *(Route(path, endpoint, methods=["POST"], name="mcp") for path in mcp.PATHS),
             *monitoring.routes,
             Route("/metrics", metrics.metrics),
             *(rest.route() for rest in all_endpoints()),

@@ -1,4 +1,4 @@
-"""One stateless MCP server for every bank: the bank is in the URL."""
+"""One stateless MCP server for every bank: the bank is in the URL, or else in a header."""
 
 import logging
 from typing import Any
@@ -17,6 +17,10 @@ from keepwell.web.tools import INSTRUCTIONS, INTENTS
 
 logger = logging.getLogger(__name__)
 
+PATHS = ("/mcp/{bank}/", "/mcp/{bank}", "/mcp/", "/mcp")
+# Names that programs written for Hindsight call. They are not listed, so that an agent has one tool for one job.
+UNLISTED = {"sync_retain": "retain"}
+
 _INTENTS = {intent.name: intent for intent in INTENTS}
 _TOOLS = {intent.name: intent.tool() for intent in INTENTS}
 
@@ -31,15 +35,16 @@ async def _call_tool(
     """Text alone, with no structured copy: some clients would show the model both."""
     assert context.request is not None
     state = context.request.state  # for the metrics
-    intent = _INTENTS.get(params.name)
+    intent = _INTENTS.get(UNLISTED.get(params.name, params.name))
     if intent is None:
         state.status = InvalidInput.status
         message = f"There is no tool {params.name[:40]!r}. The tools are: {', '.join(_INTENTS)}."
         raise MCPError(types.INVALID_PARAMS, message)
     state.operation = f"mcp_{intent.name}"
     try:
-        arguments = intent.arguments.parse(params.arguments or {})
-        answer = await intent.run(services_of(context.request), bank_of(context.request), arguments)
+        bank = bank_of(context.request)
+        arguments = intent.arguments.parse(_without_bank_id(params.arguments or {}, bank))
+        answer = await intent.run(services_of(context.request), bank, arguments)
     except KeepwellError as error:
         state.status = error.status
         return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
@@ -48,6 +53,15 @@ async def _call_tool(
         logger.exception("The %s tool hit a bug", params.name)
         return types.CallToolResult(content=[types.TextContent(text=BUG)], is_error=True)
     return types.CallToolResult(content=[types.TextContent(text=answer.render())])
+
+
+def _without_bank_id(arguments: dict[str, Any], bank: str) -> dict[str, Any]:
+    """A program written for Hindsight may name the bank again in each call."""
+    if str(arguments.get("bank_id") or bank).lower() != bank.lower():
+        raise InvalidInput(
+            f"`bank_id` names another bank than this connection's, '{bank}'. Connect to /mcp/<bank_id>/ instead."
+        )
+    return {name: value for name, value in arguments.items() if name != "bank_id"}
 
 
 # Some clients ask for these whatever the server says that it has.

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from keepwell.arguments import Arguments
-from keepwell.exceptions import InvalidInput
+from keepwell.exceptions import InvalidInput, NotFound
 from keepwell.services import Services
 from keepwell.text.bank_names import check_bank_name
 
@@ -42,7 +42,11 @@ def services_of(request: Request) -> Services:
 
 
 def bank_of(request: Request) -> str:
-    return check_bank_name(request.path_params["bank"])
+    """The bank in the path. Only `/mcp` has none there, and takes it from a header."""
+    name = request.path_params.get("bank") or request.headers.get("x-bank-id")
+    if not name:
+        raise NotFound("No bank was named. Send POST to /mcp/<bank_id>/, or name it in the header X-Bank-Id.")
+    return check_bank_name(name)
 
 
 async def body_of(request: Request, arguments: type[A]) -> A:

@@ -101,6 +101,7 @@ def _as_json(schema: Schema) -> Schema:
     return {"content": {"application/json": {"schema": schema}}}
 
 
+@endpoints.on("GET", "/v1/version")
 @endpoints.on("GET", "/version")
 async def get_version(call: Call, _: Arguments) -> Any:
     """Give the level of Hindsight's API that is matched, and Keepwell's own version."""

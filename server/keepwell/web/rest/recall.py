@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from keepwell.arguments import Arguments
 from keepwell.operations import recall
 from keepwell.search.find import ALL_LANES, Search, find
+from keepwell.search.options import TagGroups, Window
 from keepwell.search.results import Result
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.records import position_of
@@ -54,6 +55,9 @@ class RecallBody(Search):
     max_tokens: int = Field(4096, ge=0, description="Counts the results' texts alone.")
     trace: bool = Field(False, description="Add each lane's scores and timings. Their form may change.")
     lanes: list[Lane] = Field([], description="Search with only these lanes.")
+    tag_groups: TagGroups = []
+    temporal_window: Window | None = None
+    rerank: bool | None = Field(None, description="Default: only at the budget `high`.")
     include: Include = Include()
     min_scores: MinScores = MinScores()
 
