@@ -11,7 +11,7 @@ from keepwell.beliefs.judge import as_earlier
 from keepwell.models.adapter import KINDS, RELATIONS, Tokenize, kind_windows, pair_tokens
 from keepwell.models.embedder import Embedder
 from keepwell.text.sentences import sentence_spans
-from training.scenes import read_scenes
+from training.scenes import read_scenes, varied
 from training.timelines import (
     DATA,
     Note,
@@ -26,6 +26,7 @@ from training.timelines import (
 # The share of the stages that try an unrelated pair, by its nearness in rank. One that proves hard is kept.
 APART_SHARES = (1.0, 0.6, 0.3, 0.2, 0.1, 0.05, 0.05, 0.05)
 ASIDE_SHARE = 0.35  # the same for a scene's text and a statement that it was not written about
+VARIED_SHARE = 0.7  # for a varied scene
 LINE_SHARE = 0.2  # and for a one-line statement, to learn that it lasts
 FARTHEST_CHANGE = 20  # in rank. A change that is farther off cannot be told from the two texts alone.
 NOT_CLAIMS = ("request", "chatter", "quoted")
@@ -66,7 +67,10 @@ async def base_examples(tokenize: Tokenize, embedder: Embedder) -> list[Example]
 
 
 def stage_examples(tokenize: Tokenize, stage: int) -> Iterator[Example]:
-    """What was written for this stage, after reading the errors of the one before."""
+    """What was written for this stage, after reading the errors of the one before, whose scenes are varied."""
+    for path in sorted(DATA.glob(f"scenes/{stage - 1}-*.txt")):
+        for each in varied(list(read_scenes(path)), random.Random(stage)):
+            yield _pair(tokenize, each.later, each.earlier, each.relation, VARIED_SHARE)
     for path in sorted(DATA.glob(f"scenes/{stage}-*.txt")):
         for each in read_scenes(path):
             share = 1.0 if each.is_aimed else ASIDE_SHARE

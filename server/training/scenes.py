@@ -1,8 +1,10 @@
 """Reading scenes: a few statements on one subject, and later texts that each do one thing to them."""
 
+import random
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 _LINE = re.compile(r"([>~=-]?)([\d,]+) (.+)")
@@ -34,3 +36,21 @@ def read_scenes(path: Path) -> Iterator[Contrast]:
             for number, earlier in statements.items():
                 is_aimed = number in numbers.split(",")
                 yield Contrast(text, earlier, _RELATIONS[mark] if is_aimed else "apart", is_aimed)
+
+
+def varied(contrasts: Sequence[Contrast], chance: random.Random) -> Iterator[Contrast]:
+    """The same contrasts as real notes would give them: among other sentences, or with a context."""
+    for later, group in groupby(contrasts, lambda each: each.later):
+        plain = [each for each in group if not each.earlier.endswith("]")]
+        aimed = [each for each in plain if each.is_aimed]
+        aside = [each for each in plain if not each.is_aimed]
+        if not aimed:
+            continue
+        one = chance.choice(aimed)
+        unrelated = chance.choice(contrasts).later
+        sentences = [text.removesuffix(".") + "." for text in chance.sample([later, unrelated], 2)]
+        yield replace(one, later=" ".join(sentences))
+        if aside and one.relation == "ends":
+            other = chance.choice(aside)
+            yield replace(other, earlier=f"{other.earlier} [{one.earlier}]")
+            yield replace(one, earlier=f"{one.earlier} [{other.earlier}]")
