@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -48,13 +49,13 @@ OUTRIGHT_WEIGHT = 1.5
 
 @dataclass(frozen=True)
 class Examples:
-    month: list[dict]
+    month: list[dict[str, Any]]
     sentences: list[Sentence]
     conversations: np.ndarray
     kinds: np.ndarray  # an index into KINDS, or -1 for a sentence to drop
 
 
-def examples(month: list[dict]) -> Examples:
+def examples(month: list[dict[str, Any]]) -> Examples:
     rows = [
         (sentence, number, kind_of(sentence, conversation["turns"][sentence.turn]))
         for number, conversation in enumerate(month)
@@ -66,7 +67,7 @@ def examples(month: list[dict]) -> Examples:
     return Examples(month, list(sentences), np.array(conversations), np.array(kinds))
 
 
-def kind_of(sentence: Sentence, turn: dict) -> int:
+def kind_of(sentence: Sentence, turn: dict[str, Any]) -> int:
     kinds = [label["kind"] for label in turn.get("keep", []) if overlaps(sentence.text, label["quote"])]
     return KINDS.index(kinds[0].replace("fix", "failure")) if kinds else -1
 
@@ -83,7 +84,8 @@ def regress(inputs: np.ndarray, classes: np.ndarray, offsets: np.ndarray) -> np.
         gradient = weights + inputs.T @ (np.exp(log_chances) - targets)
         return loss, gradient.ravel()
 
-    return minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
+    best = minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B")
+    return np.asarray(best.x).reshape(shape)
 
 
 def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Selector:
@@ -98,7 +100,7 @@ def fit(data: Examples, embeddings: np.ndarray | None, rows: np.ndarray) -> Sele
     basis = np.kron([[1, ROLE_SHARE], [1, -ROLE_SHARE]], np.diag(spread))
     prior = np.vstack([prior_means(cues, width)] * 2)
     inputs, offsets, kept = inputs @ basis, inputs @ prior, kinds >= 0
-    worth = regress(inputs, kept.astype(int), offsets[:, :1] * np.float32([0, 1])) @ [[-1], [1]]
+    worth = regress(inputs, kept.astype(int), offsets[:, :1] * np.array([0, 1], np.float32)) @ [[-1], [1]]
     kind = regress(inputs[kept], kinds[kept], offsets[kept, 1:])
     return Selector(cues, prior + basis @ np.hstack([worth, kind]))
 
