@@ -97,6 +97,8 @@ class Arguments(BaseModel):
 
     # Options that other servers' clients send, with the values at which ignoring one changes nothing.
     harmless: ClassVar[Mapping[str, tuple[Any, ...] | None]] = {}
+    # Lists that mean something when empty. Any other empty argument counts as left out.
+    may_be_empty: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def parse(cls, raw: Any) -> Self:
@@ -117,7 +119,7 @@ class Arguments(BaseModel):
             value = _coerce(value, containers.get(name))
             if (
                 value is None
-                or value == []
+                or (value == [] and name not in cls.may_be_empty)
                 or value == {}
                 or (isinstance(value, str) and BLANK.fullmatch(value))
             ):

@@ -58,3 +58,25 @@ async def test_only_a_document_of_this_bank_is_found_or_deleted(bank):
             404,
         ]
     assert len(await bank.memories()) == len(await other.memories()) == 1
+
+
+async def test_new_tags_replace_a_documents_tags_in_every_version(bank):
+    await bank.retain("The office is in Leeds.", document_id="a/b", tags=["old"], timestamp="2024-01-01")
+    await bank.retain("The office is in York.", document_id="a/b", tags=["old"])
+    await bank.rest("PATCH", "/documents/a/b", json={"tags": ["new"]})
+    for as_of, town in (("2024-06-01", "Leeds"), (None, "York")):
+        assert await bank.texts("office", tags=["old"], as_of=as_of) == []
+        assert await bank.texts("office", tags=["new"], as_of=as_of) == [f"The office is in {town}."]
+    assert (await bank.request("PATCH", "/documents/a/b", json={})).status_code == 422
+    await bank.rest("PATCH", "/documents/a/b", json={"tags": []})
+    assert (await bank.rest("GET", "/documents/a/b"))["tags"] == []
+    await bank.retain("The office is in York.", document_id="a/b", tags=["old"])
+    assert (await bank.rest("GET", "/documents/a/b"))["tags"] == ["old"]
+
+
+async def test_a_belief_follows_the_user_that_a_new_tag_names(bank):
+    await bank.retain("I prefer tea.", document_id="drinks", tags=["user:ann"], kind="preference")
+    await bank.rest("PATCH", "/documents/drinks", json={"tags": ["user:bea"]})
+    await bank.settled()
+    current = (await bank.rest("GET", "/observations"))["items"]
+    assert [belief["text"] for belief in current] == ["Bea: I prefer tea."]

@@ -35,3 +35,35 @@ async def test_an_operations_status_is_that_of_its_jobs(bank, database):
     broken = await bank.rest("GET", "/operations/broken%2F1")
     assert (broken["error_message"], broken["retry_count"]) == ("No model.", 2)
     await bank.rest("DELETE")
+
+
+JOB = """INSERT INTO jobs (bank, kind, records, operation, turn, failed, due_at)
+         SELECT id, :kind, '{}', :operation, 0, :failed, now() + interval '1 day' FROM banks WHERE name = :bank"""
+
+
+async def test_a_cancelled_operation_keeps_its_text_and_can_be_retried(bank, database):
+    await retain(bank, "a/1")
+    assert (await bank.request("DELETE", "/operations/a%2F1")).status_code == 409
+    async with database.write() as db:
+        await db.run(JOB, bank=bank.name, kind="extract", operation="a/1", failed=False)
+    await bank.rest("DELETE", "/operations/a%2F1")
+    await bank.rest("POST", "/maintain")
+    assert await listed(bank, status="cancelled") == [("a/1", "cancelled")]
+    assert await listed(bank, status="completed") == []
+    assert (await bank.settled())["total_nodes"] == 1
+    await bank.rest("POST", "/operations/a%2F1/retry")
+    await bank.settled()
+    assert await listed(bank) == [("a/1", "completed")]
+    assert (await bank.request("POST", "/operations/a%2F1/retry")).status_code == 409
+    assert (await bank.request("POST", "/operations/b/retry")).status_code == 404
+
+
+async def test_retrying_one_failed_operation_leaves_the_others(bank, database):
+    for operation in ("first", "second"):
+        await retain(bank, operation)
+        async with database.write() as db:
+            await db.run(JOB, bank=bank.name, kind="embed", operation=operation, failed=True)
+    await bank.rest("POST", "/operations/first/retry")
+    await bank.settled()
+    assert await listed(bank) == [("second", "failed"), ("first", "completed")]
+    await bank.rest("DELETE")

@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from keepwell.exceptions import Conflict, NotFound
 from keepwell.lookup import require
 from keepwell.maintenance.doctor.examination import examine_bank
 from keepwell.operations.banks import list_banks
 from keepwell.services import Services
 from keepwell.store import banks, jobs, requests, schema, upkeep
+from keepwell.store.banks import Writer
+from keepwell.store.database import Session
 from keepwell.store.records import Bank, Job
 from keepwell.store.requests import Request
 from keepwell.text.plurals import count
 
-State = Literal["pending", "processing", "completed", "failed"]
+State = Literal["pending", "processing", "completed", "failed", "cancelled"]
+
+# Embedding and judging always finish. Without them, recall would miss stored text or give outdated beliefs.
+CANCELLABLE: tuple[jobs.JobKind, ...] = ("extract", "refresh")
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,17 @@ class Operation:
     jobs: list[Job]
 
     @property
+    def state(self) -> State:
+        return _state_of(self.jobs) if self.request.cancelled_jobs is None else "cancelled"
+
+    @property
     def error(self) -> str | None:
         return next(
             (job.error for job in sorted(self.jobs, key=lambda job: not job.failed) if job.error), None
         )
 
 
-def state_of(left: list[Job]) -> State:
+def _state_of(left: list[Job]) -> State:
     if any(job.failed for job in left):
         return "failed"
     if any(job.attempts for job in left):
@@ -39,8 +49,52 @@ def state_of(left: list[Job]) -> State:
 async def find_operation(services: Services, name: str, key: str) -> Operation | None:
     async with services.database.read() as db:
         bank = await banks.find(db, name)
-        request = await requests.find(db, bank.id, key) if bank else None
-        return Operation(request, await jobs.of_operation(db, bank.id, key)) if bank and request else None
+        return await _find(db, bank, key) if bank else None
+
+
+async def _find(db: Session, bank: Bank, key: str) -> Operation | None:
+    request = await requests.find(db, bank.id, key)
+    return Operation(request, await jobs.of_operation(db, bank.id, key)) if request else None
+
+
+async def cancel_operation(services: Services, name: str, key: str) -> None:
+    """Set aside the LLM's reading and the refreshes that the operation has left. What it stored stays."""
+    async with services.writing(name, "cancel operation") as writer:
+        await _require_state(writer, key, ("pending", "processing"), "cancelled")
+        dropped = await jobs.drop(writer.db, writer.bank.id, key, CANCELLABLE)
+        await requests.set_cancelled(writer.db, writer.bank.id, key, dropped)
+        writer.changes_evidence = False
+        writer.subject = count(len(dropped), "job")
+
+
+async def retry_operation(services: Services, name: str, key: str) -> None:
+    """Queue again the operation's jobs that failed or were cancelled."""
+    async with services.writing(name, "retry operation") as writer:
+        db, bank = writer.db, writer.bank.id
+        operation = await _require_state(writer, key, ("failed", "cancelled"), "retried")
+        failed = [job.id for job in operation.jobs if job.failed]
+        if failed:
+            await jobs.retry(db, bank, failed)
+        cancelled = operation.request.cancelled_jobs or []
+        for kind, records in cancelled:
+            await jobs.add(db, bank, kind, [records], key)
+        await requests.set_cancelled(db, bank, key, None)
+        writer.changes_evidence = False
+        writer.subject = count(len(failed) + len(cancelled), "job")
+    await examine_bank(services.settings, services.database, writer.bank)
+
+
+async def _require_state(writer: Writer, key: str, states: Sequence[State], action: str) -> Operation:
+    operation = await _find(writer.db, writer.bank, key)
+    if operation is None:
+        raise NotFound(
+            f"Bank '{writer.bank.name}' has no operation {key[:80]!r}. GET /operations lists them."
+        )
+    if operation.state not in states:
+        raise Conflict(
+            f"The operation's status is {operation.state}. Only one that is {' or '.join(states)} can be {action}."
+        )
+    return operation
 
 
 async def list_operations(
@@ -55,7 +109,10 @@ async def list_operations(
         }
         # Completed requests are known only by having no jobs, so they are picked by leaving the others out.
         among = state not in (None, "completed")
-        keys = [key for key in left if state and (state_of(left[key]) == state) == among]
+        states = {key: _state_of(own) for key, own in left.items()}
+        for key in await requests.cancelled(db, bank.id):
+            states[key] = "cancelled"
+        keys = [key for key in states if state and (states[key] == state) == among]
         found, total = await requests.page(db, bank.id, keys, among=among, limit=limit, offset=offset)
     return [Operation(request, left.get(request.key, [])) for request in found], total
 

@@ -1,14 +1,19 @@
 """Documents by the `document_id` that they were given or, if none, by their own id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from keepwell.arguments import Arguments, Label, Tags
+from keepwell.beliefs.claims import speaker_of
 from keepwell.exceptions import NotFound
 from keepwell.lookup import require
+from keepwell.operations import indexing
+from keepwell.operations.entities import unlink_entities
 from keepwell.operations.erasure import Forgotten, erasing
 from keepwell.operations.erasure_plan import Target
+from keepwell.secrets.masking import Masker
 from keepwell.services import Services
-from keepwell.store import banks, documents
+from keepwell.store import banks, documents, inference, memories
+from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.documents import Summary
 from keepwell.store.filters import Filter
@@ -67,6 +72,44 @@ async def forget_document(
         document = await _locate(db, bank, document_id)
         target = Target(await documents.parts(db, bank.id, document.id))
         return await eraser.erase(target, public_id(bank, "doc", document.id))
+
+
+async def retag_document(services: Services, name: str, document_id: str, tags: list[str]) -> Masker:
+    """Every version gets the tags, so that `as_of` shows nothing through a tag that was taken away."""
+    async with services.writing(name, "retag") as writer:
+        db, bank = writer.db, writer.bank
+        document = await _locate(db, bank, document_id)
+        masker = Masker(bank)
+        tags = masker.tags(tags)
+        parts = await documents.parts(db, bank.id, document.id)
+        changed = [part for part in parts if set(part.tags) != set(tags)]
+        changed += await _derived_to_retag(writer, changed)
+        await memories.set_tags(db, bank.id, [memory.id for memory in changed], tags)
+        # A `user:` tag says who "I" is, which is part of a belief's text.
+        reworded = [each for each in changed if speaker_of(each) != speaker_of(replace(each, tags=tags))]
+        await indexing.queue(writer, "rejudge", [each for each in reworded if each.retired_at is None])
+        if changed:
+            # To send the document again with its old tags is now a change, and no retry.
+            await documents.save(db, bank.id, [replace(document, updated_at=writer.now, last_request="")])
+        writer.changes_evidence = bool(changed)
+        writer.subject = public_id(bank, "doc", document.id)
+    return masker
+
+
+async def _derived_to_retag(writer: Writer, changed: list[Memory]) -> list[Memory]:
+    """What was drawn from these memories alone. What also rests on others fits neither's tags, and is retired."""
+    db, bank, ids = writer.db, writer.bank.id, [memory.id for memory in changed]
+    derived = await memories.derived_from(db, bank, ids)
+    inside = {*ids, *(memory.id for memory in derived)}
+    mixed = [
+        each.id for each in derived if not inside.issuperset(await inference.sources_of(db, bank, each.id))
+    ]
+    mixed += [memory.id for memory in await memories.derived_from(db, bank, mixed)]
+    retired = [memory for memory in derived if memory.id in mixed and memory.retired_at is None]
+    await memories.retire(writer, retired, writer.now)
+    await unlink_entities(writer, retired)
+    await indexing.queue(writer, "judge", retired)
+    return [memory for memory in derived if memory.id not in mixed]
 
 
 async def _locate(db: Session, bank: Bank, document_id: str) -> Document:

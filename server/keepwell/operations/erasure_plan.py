@@ -47,6 +47,7 @@ class Target:
     whole: Sequence[Memory]
     quotes: Sequence[tuple[Memory, list[Span]]] = ()
     repeats: bool = False
+    keeps_out: bool = True  # whether later imports and captures leave the erased words out
 
 
 @dataclass
@@ -73,7 +74,8 @@ class Plan:
 async def plan_erasure(db: Session, bank: Bank, target: Target) -> Plan:
     planner = _Planner(db, bank, target, await asyncio.to_thread(_named_sentences, target))
     await planner.plan_memories()
-    await planner.plan_traces()
+    if target.keeps_out:
+        await planner.plan_traces()
     await planner.plan_beliefs()
     await planner.plan_history()
     await planner.plan_digests()

@@ -1,8 +1,12 @@
 """Pages of a bank's records. A bank that does not exist has none."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, get_args
 
+from pydantic import Field
+
+from keepwell.answers import Answer
 from keepwell.arguments import Arguments, Label, QueryText, Tags
 from keepwell.exceptions import InvalidInput
 from keepwell.lookup import require
@@ -14,10 +18,13 @@ from keepwell.operations.records import (
     memory_records,
     observation_records,
 )
+from keepwell.search.options import TagGroups, all_of
 from keepwell.services import Services
-from keepwell.store import banks, documents, memories, observations
+from keepwell.store import banks, documents, labels, memories, observations
 from keepwell.store.filters import Filter
-from keepwell.store.ids import not_found, number_of
+from keepwell.store.ids import not_found, number_of, public_id
+from keepwell.store.labels import EntityUse, TagUse
+from keepwell.store.records import Bank
 from keepwell.vocabulary import Kind, ResultType, Status, TagsMatch
 
 
@@ -81,3 +88,66 @@ async def observation(
                 db, bank, belief.id
             )
     raise not_found(bank, record)
+
+
+class EntityListing(Arguments):
+    tags: Tags = Field([], description="Count only the memories with these tags.")
+    tags_match: TagsMatch = "any"
+    tag_groups: TagGroups = []
+
+    def filter(self) -> Filter:
+        return Filter(tags=tuple(self.tags), tags_match=self.tags_match, tag_group=all_of(self.tag_groups))
+
+
+class EntityRecord(Answer):
+    id: str
+    canonical_name: str
+    mention_count: int
+    first_seen: datetime
+    last_seen: datetime
+
+
+def _entity_record(bank: Bank, use: EntityUse) -> EntityRecord:
+    return EntityRecord(
+        id=public_id(bank, "ent", use.id),
+        canonical_name=use.name,
+        mention_count=use.mention_count,
+        first_seen=use.first_said_at,
+        last_seen=use.last_said_at,
+    )
+
+
+async def list_entities(
+    services: Services, name: str, wanted: EntityListing, limit: int, offset: int
+) -> tuple[list[EntityRecord], int]:
+    async with services.database.read() as db:
+        bank = await banks.find(db, name)
+        if bank is None:
+            return [], 0
+        found, total = await labels.entity_page(db, bank.id, wanted.filter(), limit, offset)
+    return [_entity_record(bank, use) for use in found], total
+
+
+async def entity(services: Services, name: str, record: str, wanted: EntityListing) -> EntityRecord:
+    async with services.database.read() as db:
+        bank = await require(services, db, name)
+        found = await labels.entity(db, bank.id, wanted.filter(), number_of(bank, "ent", record) or 0)
+    if found is None:
+        raise not_found(bank, record)
+    return _entity_record(bank, found)
+
+
+class TagListing(Arguments):
+    q: Label = Field("*", description="A whole tag, in any case; * stands for anything.")
+    source: Literal["memories", "mental_models"] = "memories"
+
+
+async def list_tags(
+    services: Services, name: str, wanted: TagListing, limit: int, offset: int
+) -> tuple[list[TagUse], int]:
+    async with services.database.read() as db:
+        bank = await banks.find(db, name)
+        if bank is None:
+            return [], 0
+        of_models = wanted.source == "mental_models"
+        return await labels.tag_page(db, bank.id, wanted.q, of_models=of_models, limit=limit, offset=offset)

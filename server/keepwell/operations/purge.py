@@ -1,4 +1,4 @@
-"""Purge: forget in bulk, by tag, source or period."""
+"""Purge: forget in bulk, by tag, source or period. Clear: empty a bank, to fill it afresh."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -7,28 +7,20 @@ from pydantic import Field, model_validator
 
 from keepwell.answers import Cited
 from keepwell.arguments import Arguments, Label, Tags, Timestamp
-from keepwell.operations.erasure import erasing
+from keepwell.operations.erasure import DryRun, Forgotten, erasing
 from keepwell.operations.erasure_plan import Target
 from keepwell.services import Services
-from keepwell.store import memories
+from keepwell.store import marks, memories
 from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
 from keepwell.store.memories import Selection
-from keepwell.vocabulary import Origin
+from keepwell.vocabulary import MemoryType, Origin
 
 EXAMPLES = 10
 EXAMPLE_LENGTH = 120
 
 
-class PurgeRequest(Arguments):
-    tags: Tags = Field([], description="Memories with these tags. Untagged ones never match.")
-    tags_match: Literal["any", "all"] = Field("all", description="Whether one of the tags is enough.")
-    source: Label | None = Field(None, description="A document's name; * stands for anything.")
-    origin: Origin | None = Field(None, description="How the memories came in.")
-    since: Timestamp | None = Field(None, description="Said at this time or later.")
-    before: Timestamp | None = Field(None, description="Said before this time.")
-    dry_run: bool = Field(False, description="Only say what would be erased.")
-
+class BulkRequest(Arguments):
     @model_validator(mode="before")
     @classmethod
     def _none_blank(cls, raw: object) -> object:
@@ -39,6 +31,16 @@ class PurgeRequest(Arguments):
             ):
                 raise ValueError(f"`{name[:40]}` is blank. Give it a value, or leave it out")
         return raw
+
+
+class PurgeRequest(BulkRequest):
+    tags: Tags = Field([], description="Memories with these tags. Untagged ones never match.")
+    tags_match: Literal["any", "all"] = Field("all", description="Whether one of the tags is enough.")
+    source: Label | None = Field(None, description="A document's name; * stands for anything.")
+    origin: Origin | None = Field(None, description="How the memories came in.")
+    since: Timestamp | None = Field(None, description="Said at this time or later.")
+    before: Timestamp | None = Field(None, description="Said before this time.")
+    dry_run: bool = Field(False, description="Only say what would be erased.")
 
     @model_validator(mode="after")
     def _narrows(self) -> Self:
@@ -84,3 +86,23 @@ async def purge(services: Services, name: str, request: PurgeRequest) -> Purged:
         remains_in=erased.remains_in,
         note=erased.note,
     )
+
+
+class ClearRequest(BulkRequest, DryRun):
+    type: MemoryType | None = Field(
+        None, description="Only memories of this type. Beliefs go with their evidence."
+    )
+
+
+async def clear(services: Services, name: str, request: ClearRequest) -> Forgotten:
+    """The bank keeps its settings. Unlike what is forgotten or purged, what is cleared can be imported again."""
+    services.caller.require("admin", name)
+    async with erasing(services, name, "clear", dry_run=request.dry_run) as eraser:
+        db, bank = eraser.db, eraser.bank.id
+        everything = await memories.chosen(db, bank, Selection(Filter(), None, None, None, None))
+        chosen = [
+            each for each in await memories.get(db, bank, everything) if request.type in (None, each.type)
+        ]
+        if eraser.writer:
+            await marks.drop_starting_with(db, bank, f"{marks.IMPORTED}:")
+        return await eraser.erase(Target(chosen, keeps_out=False))

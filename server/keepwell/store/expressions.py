@@ -4,6 +4,7 @@ A statement that every recall, retain or brief runs is built once, at module lev
 because building one takes longer than running it. Others are built where they are used.
 """
 
+import re
 from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
@@ -70,6 +71,11 @@ def among(value: ColumnElement[Any], values: Collection[Any]) -> Condition:
 def contains(value: ColumnElement[Any], words: str) -> Condition:
     """Whether the words occur in the value, in any case."""
     return func.strpos(func.lower(value), func.lower(words)) > 0
+
+
+def wildcards(pattern: str) -> str:
+    """The pattern for LIKE in which only * is special, and stands for anything."""
+    return re.sub(r"[\\%_]", r"\\\g<0>", pattern).replace("*", "%")
 
 
 def each(**arrays: ColumnElement[Any]) -> TableValuedAlias:

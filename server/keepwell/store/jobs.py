@@ -159,6 +159,14 @@ async def of_operation(db: Session, bank: int, operation: str) -> list[Job]:
     )
 
 
+async def drop(
+    db: Session, bank: int, operation: str, kinds: Sequence[JobKind]
+) -> list[tuple[JobKind, list[int]]]:
+    """Returns the kind and records of each job that was dropped. One that is running is not interrupted."""
+    own = jobs.delete().where(jobs.c.bank == bank, jobs.c.operation == operation, among(jobs.c.kind, kinds))
+    return [(kind, records) for kind, records in await db.rows(own.returning(jobs.c.kind, jobs.c.records))]
+
+
 async def page(db: Session, bank: int, failed: bool | None, limit: int, offset: int) -> tuple[list[Job], int]:
     """Failed ones first, then oldest first, and how many there are in all."""
     query = _JOBS.where(jobs.c.bank == bank).order_by(jobs.c.failed.desc(), jobs.c.id)

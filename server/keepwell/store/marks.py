@@ -9,6 +9,8 @@ from keepwell.store.database import Session
 from keepwell.store.expressions import BANK, upsert
 from keepwell.store.tables import marks
 
+IMPORTED = "import"  # the kind of mark that holds the hash of what a document was last imported with
+
 _GET = select(marks.c.value).where(marks.c.bank == BANK, marks.c.name == bindparam("name"))
 _SAVE = upsert(marks, "value")
 
@@ -26,3 +28,7 @@ async def starting_with(db: Session, bank: int, prefix: str) -> dict[str, Any]:
 
 async def save(db: Session, bank: int, marks: Mapping[str, Any]) -> None:
     await db.run_each(_SAVE, [{"bank": bank, "name": name, "value": value} for name, value in marks.items()])
+
+
+async def drop_starting_with(db: Session, bank: int, prefix: str) -> None:
+    await db.run(marks.delete().where(marks.c.bank == bank, func.starts_with(marks.c.name, prefix)))

@@ -1,6 +1,5 @@
 """Queries on memories."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -33,6 +32,7 @@ from keepwell.store.expressions import (
     each,
     has_row,
     lookup,
+    wildcards,
 )
 from keepwell.store.filters import Filter
 from keepwell.store.records import Memory
@@ -99,6 +99,12 @@ _SET_KIND = memories.update().where(memories.c.bank == OF_BANK, memories.c.id ==
 
 async def set_kind(db: Session, bank: int, memory: int, kind: Kind) -> None:
     await db.run(_SET_KIND, of_bank=bank, memory=memory, kind=kind)
+
+
+async def set_tags(db: Session, bank: int, ids: Sequence[int], tags: Sequence[str]) -> None:
+    await db.run(
+        memories.update().where(memories.c.bank == bank, among(memories.c.id, ids)).values(tags=tags)
+    )
 
 
 async def retire(writer: Writer, retired: Sequence[Memory], at: datetime) -> None:
@@ -173,8 +179,7 @@ async def chosen(db: Session, bank: int, selection: Selection) -> list[int]:
     """The memories that the selection names, those of replaced versions included."""
     query = select(memories.c.id).where(memories.c.bank == bank, *selection.tagged.tag_conditions)
     if selection.source:
-        pattern = re.sub(r"[\\%_]", r"\\\g<0>", selection.source).replace("*", "%")
-        query = query.where(name_of_document(memories).like(pattern))
+        query = query.where(name_of_document(memories).like(wildcards(selection.source)))
     if selection.origin:
         query = query.where(memories.c.origin == selection.origin)
     if selection.since:

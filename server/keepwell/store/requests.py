@@ -9,6 +9,7 @@ from sqlalchemy import (
     all_,
     any_,
     bindparam,
+    null,
     or_,
     select,
 )
@@ -22,6 +23,7 @@ from keepwell.store.expressions import (
     has_row,
     upsert,
 )
+from keepwell.store.jobs import JobKind
 from keepwell.store.tables import evidence, history, jobs, requests
 
 
@@ -31,11 +33,12 @@ class Request:
     digest: str
     memories: list[int]
     stored_at: datetime
+    cancelled_jobs: list[tuple[JobKind, list[int]]] | None
 
 
 _REQUESTS = select(*columns(Request, requests)).where(requests.c.bank == BANK)
 _FIND = _REQUESTS.where(requests.c.key == bindparam("key"))
-_SAVE = upsert(requests, "memories", "stored_at")
+_SAVE = upsert(requests, "memories", "stored_at", "cancelled_jobs")
 
 
 async def find(db: Session, bank: int, key: str) -> Request | None:
@@ -47,6 +50,20 @@ async def unfinished(db: Session, bank: int) -> list[str]:
     return await db.column(
         select(jobs.c.operation).distinct().where(jobs.c.bank == bank, jobs.c.operation.is_not(None))
     )
+
+
+async def cancelled(db: Session, bank: int) -> list[str]:
+    return await db.column(
+        select(requests.c.key).where(requests.c.bank == bank, requests.c.cancelled_jobs.is_not(None))
+    )
+
+
+async def set_cancelled(
+    db: Session, bank: int, key: str, dropped: Sequence[tuple[JobKind, list[int]]] | None
+) -> None:
+    """With None, the request is no longer cancelled."""
+    own = requests.update().where(requests.c.bank == bank, requests.c.key == key)
+    await db.run(own.values(cancelled_jobs=null() if dropped is None else dropped))
 
 
 async def page(

@@ -409,6 +409,7 @@ requests = Table(
     _required("digest", Text),
     _required("memories", ARRAY(BigInteger)),
     _required("stored_at", Time),
+    Column("cancelled_jobs", JSONB),  # the kind and records of each; null unless it has been cancelled
     _in_bank(),
 )
 

@@ -31,7 +31,7 @@ from keepwell.operations.intake import (
 )
 from keepwell.secrets.masking import Masker
 from keepwell.services import Services
-from keepwell.store import documents, marks, rows
+from keepwell.store import documents, marks, requests, rows
 from keepwell.store.banks import Writer
 from keepwell.store.records import Document
 from keepwell.text.clean import clean
@@ -39,7 +39,7 @@ from keepwell.text.terms import terms
 from keepwell.transfer.state import Progress, Report, all_or_nothing, no_progress
 
 # A document's name has a mark for what was last imported under it, and one for the file that it came from.
-CONTENT = "import"
+CONTENT = marks.IMPORTED
 PLACE = "import-place"
 # The first release kept no place. A folder is the one that it imported if, on average, its files still
 # have this share of their documents' words. The bar is not fitted.
@@ -257,8 +257,11 @@ async def import_notes(
     *,
     dry_run: bool = False,
     progress: Progress = no_progress,
+    operation: str | None = None,
 ) -> Report:
+    """With `operation`, the background work can be followed under that id."""
     report, done = Report(name, dry_run), 0
+    stored: list[int] = []
     total = sum(source.total for source in note_sources)
     async with all_or_nothing(services, report, "import") as writer:
         masker = Masker(writer.bank, "imported")
@@ -267,11 +270,13 @@ async def import_notes(
             names = await _changed_names(writer, [note.item for note in batch])
             changed = [note for note in batch if note.name in names]
             report.unchanged += len(batch) - len(changed)
-            await _store(services, writer, await _pieces(masker, changed), report)
+            stored += await _store(services, writer, await _pieces(masker, changed), report, operation)
             done += len(batch)
             progress(done, total)
         report.notes += [remark for source in note_sources for remark in source.remarks]
         report.note_secrets(masker)
+        if operation:
+            await requests.save(writer.db, writer.bank.id, operation, operation, stored, writer.now)
         writer.changes_evidence = bool(report.memories)
     return report
 
@@ -330,17 +335,20 @@ def _masked(masker: Masker, note: Note) -> Item:
         raise InvalidInput(f"{note.where}: {error}") from None
 
 
-async def _store(services: Services, writer: Writer, splits: list[Split], report: Report) -> None:
+async def _store(
+    services: Services, writer: Writer, splits: list[Split], report: Report, operation: str | None
+) -> list[int]:
     splits, forgotten = await without_forgotten(writer.db, writer.bank, splits)
     known = await documents.named(writer.db, writer.bank.id, [item.document_id or "" for item, _ in splits])
     intake = await store_drafts(writer, await draft_items(splits, "imported", writer.now), known, "")
     new = intake.memories
-    await indexing.queue(writer, "embed", new)
-    await indexing.queue(writer, "judge", new + intake.retired)
+    await indexing.queue(writer, "embed", new, operation)
+    await indexing.queue(writer, "judge", new + intake.retired, operation)
     if services.llm:
-        await indexing.queue(writer, "extract", new)
+        await indexing.queue(writer, "extract", new, operation)
     report.memories += len(new)
     for document in intake.replaced:
         report.note_replaced(document)
     report.documents += len(splits) - len(intake.replaced)
     report.forgotten += forgotten
+    return [memory.id for memory in new]

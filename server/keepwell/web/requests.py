@@ -4,8 +4,10 @@ import json
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
+from urllib.parse import unquote
 
 from pydantic import BaseModel, Field
+from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
@@ -13,6 +15,7 @@ from keepwell.arguments import Arguments
 from keepwell.exceptions import InvalidInput, NotFound
 from keepwell.services import Services
 from keepwell.text.bank_names import check_bank_name
+from keepwell.transfer.uploads import Upload
 
 A = TypeVar("A", bound=Arguments)
 
@@ -50,8 +53,31 @@ def bank_of(request: Request) -> str:
 
 
 async def body_of(request: Request, arguments: type[A]) -> A:
+    return _parsed(await request.body(), arguments)
+
+
+async def form_of(request: Request, arguments: type[A]) -> tuple[A, list[Upload]]:
+    """A multipart body: the arguments as JSON in the field `request`, and the files in `files`."""
+    async with request.form() as form:
+        given, files = form.get("request", ""), form.getlist("files")
+        uploads = [await _upload(file) for file in files if isinstance(file, UploadFile)]
+        if not uploads or len(uploads) < len(files):
+            raise InvalidInput(
+                "Send multipart/form-data, with each file and its name in a field called `files`."
+            )
+        return _parsed(given if isinstance(given, str) else await given.read(), arguments), uploads
+
+
+async def _upload(file: UploadFile) -> Upload:
+    # Some clients escape the name as they would in a URL.
+    return Upload(
+        unquote(file.filename or ""), (file.content_type or "").partition(";")[0], await file.read()
+    )
+
+
+def _parsed(body: str | bytes, arguments: type[A]) -> A:
     try:
-        return arguments.parse(json.loads(await request.body() or b"{}"))
+        return arguments.parse(json.loads(body or "{}"))
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"The request's body is not JSON in UTF-8: {error}.") from None
 

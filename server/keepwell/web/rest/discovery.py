@@ -22,10 +22,9 @@ SCHEMAS = "#/components/schemas/"
 REFUSAL = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
 
 API_LEVEL = "1.1.0"  # the newest hindsight-client that the routes are tested with
-OFFERED = ("observations", "mcp", "bank_config_api", "store_document_text")
+OFFERED = ("observations", "mcp", "bank_config_api", "store_document_text", "file_upload_api")
 NOT_OFFERED = (
     "bank_llm_health",
-    "file_upload_api",
     "document_export_api",
     "document_import_api",
     "audit_log",

@@ -15,6 +15,7 @@ from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
 
+OPERATION = BANK + "/operations/{id:path}"
 NO = ("false", "False")
 
 
@@ -100,7 +101,7 @@ def _operation(operation: progress.Operation) -> dict[str, Any]:
         "operation_id": request.key,
         "task_type": kind,
         "operation_type": kind,
-        "status": progress.state_of(operation.jobs),
+        "status": operation.state,
         "items_count": len(request.memories),
         "created_at": request.stored_at,
         "error_message": operation.error,
@@ -123,8 +124,23 @@ async def list_operations(call: Call, query: OperationsQuery) -> Any:
     }
 
 
-@endpoints.on("GET", BANK + "/operations/{id:path}", OperationQuery)
+@endpoints.on("GET", OPERATION, OperationQuery)
 async def get_operation(call: Call, _: OperationQuery) -> Any:
-    """Show whether an operation is pending, processing, completed, failed or not_found."""
+    """Show whether an operation is pending, processing, completed, failed, cancelled or not_found."""
     found = await progress.find_operation(call.services, call.bank, call.path["id"])
     return _operation(found) if found else {"operation_id": call.path["id"], "status": "not_found"}
+
+
+@endpoints.on("DELETE", OPERATION)
+async def cancel_operation(call: Call, _: Arguments) -> Any:
+    """Cancel the LLM's work and the refreshes that an operation has left. Its text stays, and is indexed."""
+    await progress.cancel_operation(call.services, call.bank, call.path["id"])
+    message = "Cancelled. Any text that it stored stays, and is still indexed."
+    return {"success": True, "message": message, "operation_id": call.path["id"]}
+
+
+@endpoints.on("POST", OPERATION + "/retry")
+async def retry_operation(call: Call, _: Arguments) -> Any:
+    """Run the rest of a failed or cancelled operation."""
+    await progress.retry_operation(call.services, call.bank, call.path["id"])
+    return {"success": True, "message": "Queued again.", "operation_id": call.path["id"]}

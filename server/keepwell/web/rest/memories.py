@@ -9,6 +9,7 @@ from keepwell.arguments import MAX_ITEMS, Arguments, Label, QueryText, Tags
 from keepwell.operations import documents, forget, listing, read, revise
 from keepwell.operations.erasure import DryRun
 from keepwell.operations.intake import ItemWithEntities
+from keepwell.operations.purge import ClearRequest, clear
 from keepwell.operations.records import MemoryRecord, ObservationRecord
 from keepwell.operations.retain import retain
 from keepwell.text.plurals import count
@@ -128,6 +129,18 @@ async def forget_record(call: Call, query: DryRun) -> Any:
     return forgotten.compact() | {"success": True}
 
 
+@endpoints.on("DELETE", BANK + "/memories", ClearRequest, needs="admin")
+async def clear_memories(call: Call, query: ClearRequest) -> Any:
+    """Erase a bank's memories and what was derived from them. Its settings, directives and questions stay."""
+    cleared = await clear(call.services, call.bank, query)
+    verb = "Would erase" if query.dry_run else "Erased"
+    return cleared.compact() | {
+        "success": True,
+        "message": f"{verb} {count(cleared.memories, 'memory')}.",
+        "deleted_count": cleared.memories,
+    }
+
+
 class ObservationQuery(Paging):
     status: Status | Literal["current", "all"] = "current"
     q: QueryText = ""
@@ -191,6 +204,20 @@ async def get_document(call: Call, _: Arguments) -> Any:
         "original_text": text,
         "nodes_by_fact_type": Counter(p.type for p in parts),
     }
+
+
+class DocumentChange(Arguments):
+    harmless: ClassVar = {"observation_scopes": ("combined", "shared")}
+    may_be_empty: ClassVar = ("tags",)
+
+    tags: Tags = Field(description="They replace the document's tags. Send `[]` to leave it with none.")
+
+
+@endpoints.on("PATCH", DOCUMENT, DocumentChange)
+async def change_document(call: Call, body: DocumentChange) -> Any:
+    """Replace the tags of a document, in every version and in what was derived from it."""
+    masker = await documents.retag_document(call.services, call.bank, call.path["id"], body.tags)
+    return {"success": True} | masker.notice
 
 
 @endpoints.on("DELETE", DOCUMENT, DryRun)

@@ -1,7 +1,7 @@
 """How a REST route is declared: one table serves the router and the OpenAPI document."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -11,8 +11,9 @@ from starlette.routing import Route
 from keepwell.arguments import Arguments
 from keepwell.services import Services
 from keepwell.text.clean import clean
+from keepwell.transfer.uploads import Upload
 from keepwell.vocabulary import Access
-from keepwell.web.requests import Json, bank_of, body_of, query_of, services_of
+from keepwell.web.requests import Json, bank_of, body_of, form_of, query_of, services_of
 
 BANKS = "/v1/default/banks"
 BANK = BANKS + "/{bank}"
@@ -23,6 +24,7 @@ class Call:
     services: Services
     bank: str  # empty on a route outside any bank
     path: dict[str, str]
+    uploads: Sequence[Upload] = ()
 
 
 Handler = Callable[[Call, Any], Awaitable[Any]]
@@ -36,6 +38,8 @@ class Endpoint:
     arguments: type[Arguments]
     handler: Handler
     needs: Access
+    gives: Any  # the type of its answer, for the OpenAPI document
+    takes_files: bool
 
     @property
     def in_query(self) -> bool:
@@ -48,23 +52,33 @@ class Endpoint:
         path = {name: clean(value) for name, value in request.path_params.items()}
         call = Call(services_of(request), bank_of(request) if "{bank}" in self.path else "", path)
         call.services.caller.require(self.needs, call.bank or None)
-        arguments = (
-            query_of(request, self.arguments) if self.in_query else await body_of(request, self.arguments)
-        )
+        if self.takes_files:
+            arguments, uploads = await form_of(request, self.arguments)
+            call = replace(call, uploads=uploads)
+        elif self.in_query:
+            arguments = query_of(request, self.arguments)
+        else:
+            arguments = await body_of(request, self.arguments)
         answer = await self.handler(call, arguments)
         return answer if isinstance(answer, Response) else Json(answer)
 
 
 class Endpoints(list[Endpoint]):
     def on(
-        self, method: str, path: str, arguments: type[Arguments] = Arguments, needs: Access | None = None
+        self,
+        method: str,
+        path: str,
+        arguments: type[Arguments] = Arguments,
+        needs: Access | None = None,
+        *,
+        gives: Any = Any,
+        takes_files: bool = False,
     ) -> Callable[[H], H]:
         """Unless `needs` says otherwise, GET needs read access and every other method write."""
 
         def declare(handler: H) -> H:
-            self.append(
-                Endpoint(method, path, arguments, handler, needs or ("read" if method == "GET" else "write"))
-            )
+            access = needs or ("read" if method == "GET" else "write")
+            self.append(Endpoint(method, path, arguments, handler, access, gives, takes_files))
             return handler
 
         return declare

@@ -1,4 +1,4 @@
-"""Exporting, merging, purging and scanning a bank."""
+"""Uploading files to a bank, and exporting, merging, purging and scanning it."""
 
 import tempfile
 from collections.abc import Iterator
@@ -10,10 +10,12 @@ from pydantic import Field
 from starlette.responses import StreamingResponse
 
 from keepwell.arguments import Arguments, Label
+from keepwell.exceptions import InvalidInput
 from keepwell.maintenance.scan import ScanRequest, scan
 from keepwell.operations.purge import PurgeRequest, purge
 from keepwell.transfer.export import Format, export
 from keepwell.transfer.load import merge
+from keepwell.transfer.uploads import FileDetails, import_uploads
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
@@ -29,6 +31,22 @@ class ExportQuery(Arguments):
 class MergeBody(Arguments):
     source: Label = Field(description="The bank to copy from. It is left as it is.")
     dry_run: bool = Field(False, description="Only say what would be added.")
+
+
+class UploadBody(Arguments):
+    files_metadata: list[FileDetails] = Field([], description="One entry for each file, in the same order.")
+
+
+@endpoints.on("POST", BANK + "/files/retain", UploadBody, takes_files=True)
+async def upload_files(call: Call, body: UploadBody) -> Any:
+    """Import files, all or none, as `keepwell import` does. They share one operation."""
+    details = body.files_metadata or [FileDetails()] * len(call.uploads)
+    if len(details) != len(call.uploads):
+        raise InvalidInput(
+            f"`files_metadata` needs one entry for each file: {len(call.uploads)}, and not {len(details)}."
+        )
+    uploaded = await import_uploads(call.services, call.bank, list(zip(call.uploads, details, strict=True)))
+    return {"operation_ids": [uploaded.operation] * len(details), "report": asdict(uploaded.report)}
 
 
 @endpoints.on("GET", BANK + "/export", ExportQuery)
