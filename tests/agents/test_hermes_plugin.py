@@ -4,12 +4,13 @@ import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from keepwell.agents.hermes.install import install, outbox, uninstall
-from keepwell.agents.hermes.plugin import settings
+from keepwell.agents.hermes.plugin import register, settings
 from keepwell.agents.hermes.plugin.link import Breaker
 from keepwell.agents.hermes.plugin.provider import KeepwellProvider
 from keepwell.cli import main
@@ -100,6 +101,66 @@ async def test_nothing_is_captured_when_capture_is_off_or_nobody_is_there(bank, 
     provider.sync_turn(FACT, "Noted.")
     provider.on_pre_compress(messages(FACT))
     assert await saved(bank, provider) == []
+
+
+async def test_a_group_chat_keeps_its_speakers_and_a_bot_is_not_the_user(bank, start):
+    provider = start(run={"user_name": "Ada"})
+    provider.sync_turn("[WIP] The draft is long.", "")
+    provider.sync_turn("[Bo] I am vegan.", "", turn_author={"id": "2", "name": "Bo", "is_bot": False})
+    provider.sync_turn("[Hal] Never use tabs.", "", turn_author={"id": "3", "name": "Hal", "is_bot": True})
+    provider.on_pre_compress(messages("[Bo] I am vegan.", None, "[Cy] I eat fish.", None, "[Hal] Use Go."))
+    assert await saved(bank, provider) == [
+        "Ada: [WIP] The draft is long.",
+        "Bo: I am vegan.",
+        "Hal: Never use tabs.",
+        "Cy: I eat fish.",
+        "Hal: Use Go.",
+    ]
+    assert not (await bank.call("brief")).get("constraints")
+
+
+class PluginContext:
+    """As from Hermes 0.20.1, it takes a memory provider and does nothing with it."""
+
+    def __init__(self):
+        self.hooks, self.tools = {}, []
+
+    def register_memory_provider(self, provider):
+        pass
+
+    def register_hook(self, name, callback):
+        self.hooks[name] = callback
+
+    def register_tool(self, name, **_):
+        self.tools.append(name)
+
+
+class ProviderCollector(PluginContext):
+    provider = None
+
+    def register_memory_provider(self, provider):
+        self.provider = provider
+
+
+async def test_the_plugin_runs_on_hooks_only_as_a_plugin_beside_another_provider(bank, tmp_path, monkeypatch):
+    def registered(context, selected):
+        config = SimpleNamespace(load_config=lambda: {"memory": {"provider": selected}})
+        monkeypatch.setitem(sys.modules, "hermes_cli.config", config)
+        register(context)
+        return context
+
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path))
+    gateway = SimpleNamespace(get_session_env={"HERMES_SESSION_USER_NAME": "Bo"}.get)
+    monkeypatch.setitem(sys.modules, "gateway.session_context", gateway)
+    settings.save(tmp_path, {"url": bank.server.url, "bank": bank.name, "timeout": 60})
+    assert not registered(PluginContext(), "keepwell").hooks
+    listing = registered(ProviderCollector(), "honcho")
+    assert (listing.provider.name, listing.hooks) == ("keepwell", {})
+    beside = registered(PluginContext(), "honcho")
+    assert "keepwell_search" in beside.tools
+    beside.hooks["post_llm_call"](session_id="first", user_message=f"[Bo] {FACT}")
+    assert [memory["text"] for memory in await eventually(bank.memories)] == [f"Bo: {FACT}"]
+    assert FACT in beside.hooks["pre_llm_call"](session_id="second", user_message=QUESTION)["context"]
 
 
 def test_the_tools_store_search_show_and_delete(start):

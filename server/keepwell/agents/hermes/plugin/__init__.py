@@ -16,5 +16,8 @@ def register(context: Any) -> None:
 
     if hasattr(context, "register_memory_provider"):
         context.register_memory_provider(KeepwellProvider())
-    elif selected_provider() != NAME:  # Otherwise every turn would be recalled and saved twice.
+    # From Hermes 0.20.1 both kinds take a provider, but only the loader of providers keeps it, as `provider`.
+    # That loader also runs merely to list providers, when the user has not turned this plugin on.
+    is_plugin_context = not hasattr(context, "provider")
+    if is_plugin_context and selected_provider() != NAME:  # Otherwise each turn would be saved twice.
         register_plain(context)

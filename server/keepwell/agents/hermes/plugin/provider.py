@@ -3,6 +3,7 @@
 No method raises, and only recall and the tools wait for the server.
 """
 
+import re
 import threading
 from concurrent.futures import Future, wait
 from functools import partial
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import settings
-from .capture import Pauses, mark_of, text_of
+from .capture import Message, Pauses, mark_of, text_of
 from .injection import SPARE_RESULTS, TOKENS_ASKED, block_of, lines_of, query_of
 from .link import Link, log
 from .rest import CallFailed
@@ -33,6 +34,7 @@ INSTRUCTIONS = (
     "What follows `Later:` was said after the note before it, and wins where they disagree."
 )
 
+_SPEAKER = re.compile(r"\[([^\]\n]{1,80})\] ")
 _Base: Any = from_hermes("agent.memory_provider", "MemoryProvider") or object
 Results = list[dict[str, Any]]
 
@@ -100,6 +102,38 @@ class Said(NamedTuple):
         return self.role in ("user", "assistant") and has_words
 
 
+class Speakers:
+    """Who wrote the user's side of a chat. In a group, Hermes starts each message with `[name] `."""
+
+    def __init__(self, user_name: str | None) -> None:
+        self._user_name = user_name
+        self._roles = {user_name: "user"} if user_name else {}
+        self._is_group = False
+
+    def meet(self, name: str | None, is_bot: bool) -> None:
+        if name:
+            self._roles[name] = "assistant" if is_bot else "user"
+
+    def messages(self, said: list[Said], author: dict[str, Any] | None) -> list[Message]:
+        """`author` wrote every prompt among these. A bot's words are never the user's."""
+        if author:
+            self.meet(author.get("name"), bool(author.get("is_bot")))
+        prefixes = [_SPEAKER.match(text) if role == "user" else None for role, text in said]
+        self._is_group |= any(prefix and prefix[1] in self._roles for prefix in prefixes)
+        messages = []
+        for (role, text), prefix in zip(said, prefixes, strict=True):
+            name = None
+            if role == "user" and author:
+                name, role = author.get("name"), "assistant" if author.get("is_bot") else "user"
+                text = text.removeprefix(f"[{name}] ")
+            elif prefix and self._is_group:
+                name, role, text = prefix[1], self._roles.get(prefix[1], "user"), text[prefix.end() :]
+            elif role == "user" and not self._is_group:
+                name = self._user_name
+            messages.append({"role": role, "content": text} | ({"name": name} if name else {}))
+        return messages
+
+
 class Capture:
     """Saves what is said. An exchange is left out if capture was paused at its prompt or at its end."""
 
@@ -107,7 +141,7 @@ class Capture:
         self._link = link
         self._bank = settings.bank
         self._pauses = Pauses(settings.data_dir)
-        self._user_name = user_name
+        self.speakers = Speakers(user_name)
         self._seen: set[int] = set()
         self._saved_early: Said | None = None  # The prompt of a turn that was compressed while under way.
         self._private_prompts: set[Said] = set()  # Those of the turns under way that began in a pause.
@@ -118,7 +152,7 @@ class Capture:
             self._private_prompts.add(asked)
             self._keep_private(asked)
 
-    def turn(self, session: str, prompt: Any, reply: Any) -> None:
+    def turn(self, session: str, prompt: Any, reply: Any, author: dict[str, Any] | None) -> None:
         asked = Said("user", text_of(prompt))
         said = [asked, Said("assistant", text_of(reply))]
         said = [each for each in said if each != self._saved_early and each.is_speech]
@@ -129,7 +163,7 @@ class Capture:
         elif self._pauses.is_paused():
             self._keep_private(asked)
         else:
-            self._save(session, said)
+            self._save(session, said, author)
 
     def remainder(self, session: str, messages: list[dict[str, Any]]) -> None:
         """Save what no completed turn has: interrupted turns, the one under way, and older history."""
@@ -160,9 +194,14 @@ class Capture:
         except OSError as error:
             log.warning("Keepwell could not record that this turn is private: %s", error)
 
-    def _save(self, session: str, said: list[Said], unless_stored: bool = False) -> None:
-        names = {"user": {"name": self._user_name}} if self._user_name else {}
-        messages = [{"role": role, "content": text, **names.get(role, {})} for role, text in said]
+    def _save(
+        self,
+        session: str,
+        said: list[Said],
+        author: dict[str, Any] | None = None,
+        unless_stored: bool = False,
+    ) -> None:
+        messages = self.speakers.messages(said, author)
         self._link.save(self._bank, document_of(session), messages, unless_stored=unless_stored)
 
 
@@ -211,9 +250,20 @@ class KeepwellProvider(_Base):  # type: ignore[misc]
     def queue_prefetch(self, query: Any, *, session_id: str = "") -> None:
         self._prefetch.start(session_id or self._session, query)
 
-    def sync_turn(self, user_content: Any, assistant_content: Any, *, session_id: str = "", **_: Any) -> None:
+    def on_turn_start(self, turn_number: int, message: Any, **turn: Any) -> None:
+        self._capture.speakers.meet(turn.get("author_name"), bool(turn.get("author_is_bot")))
+
+    def sync_turn(
+        self,
+        user_content: Any,
+        assistant_content: Any,
+        *,
+        session_id: str = "",
+        turn_author: dict[str, Any] | None = None,
+        **_: Any,
+    ) -> None:
         if self._captures:
-            self._capture.turn(session_id or self._session, user_content, assistant_content)
+            self._capture.turn(session_id or self._session, user_content, assistant_content, turn_author)
 
     def on_pre_compress(self, messages: list[dict[str, Any]]) -> str:
         self._compressed = True
@@ -258,6 +308,13 @@ class KeepwellProvider(_Base):  # type: ignore[misc]
         settings.save(home, settings.saved(home) | values)
 
 
+def _sender() -> dict[str, Any] | None:
+    """Hooks are not told who wrote a message, but Hermes's gateway keeps the name for the turn under way."""
+    session_value = from_hermes("gateway.session_context", "get_session_env")
+    name = session_value("HERMES_SESSION_USER_NAME") if session_value else None
+    return {"name": name} if name else None
+
+
 def register_plain(context: Any) -> None:
     """Drive the provider by plugin hooks, for a Hermes whose one memory provider is another."""
     provider = KeepwellProvider()
@@ -278,7 +335,7 @@ def register_plain(context: Any) -> None:
         **_: Any,
     ) -> None:
         if platform not in UNATTENDED and threading.current_thread().name != REVIEW_THREAD:
-            provider.sync_turn(user_message, assistant_response, session_id=session_id)
+            provider.sync_turn(user_message, assistant_response, session_id=session_id, turn_author=_sender())
             provider.queue_prefetch(user_message, session_id=session_id)
 
     context.register_hook("pre_llm_call", before)

@@ -33,10 +33,14 @@ class BadSetting(Exception):
     pass
 
 
+def _local_app_data() -> Path:
+    return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")
+
+
 def _usual_data_dir() -> Path:
     """Keepwell's own default, which it takes from platformdirs."""
     if sys.platform == "win32":
-        return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local") / NAME
+        return _local_app_data() / NAME
     usual = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / usual) / NAME
 
@@ -136,13 +140,25 @@ def _read(rule: _Rule, text: str, place: str) -> Any:
 def hermes_home() -> Path:
     """The folder of the active profile."""
     ask = from_hermes("hermes_constants", "get_hermes_home")
-    return Path(ask() if ask else os.environ.get("HERMES_HOME") or Path.home() / ".hermes")
+    return Path(ask()) if ask else usual_hermes_home()
+
+
+def usual_hermes_home() -> Path:
+    """Where Hermes keeps its files, as far as that can be told without it."""
+    usual = _local_app_data() / "hermes" if sys.platform == "win32" else Path.home() / ".hermes"
+    return Path(os.environ.get("HERMES_HOME") or usual).expanduser().absolute()
 
 
 def selected_provider() -> str | None:
     """The name of the memory provider that config.yaml selects."""
     load_config = from_hermes("hermes_cli.config", "load_config")
-    return (load_config().get("memory") or {}).get("provider") if load_config else None
+    return provider_named((load_config().get("memory") or {}).get("provider")) if load_config else None
+
+
+def provider_named(setting: object) -> str | None:
+    """None for each of the ways in which Hermes lets `memory.provider` say that there is none."""
+    name = setting.strip() if isinstance(setting, str) else ""
+    return None if name.lower() in ("", "builtin", "built-in", "default", "none") else name
 
 
 def from_hermes(module: str, name: str) -> Any:
