@@ -20,6 +20,7 @@ from keepwell.settings import load_settings
 from tests.harness import MODEL_CACHE
 
 _REAL_PLACES = ("KEEPWELL_", "XDG_", "CLAUDE", "CODEX_", "HERMES_", "CURSOR_", "GIT_")
+_REAL_PLACES += ("CLINE_", "CONTINUE_", "COPILOT_", "GEMINI_", "OPENHANDS_")
 
 
 def git(folder, *arguments) -> str:
@@ -85,11 +86,12 @@ class Desk:
     def hook_command(self, agent: str, event: str, everywhere=False) -> str:
         if agent == "cursor":
             return json.loads((self.project / ".cursor/hooks.json").read_text())["hooks"][event][0]["command"]
-        path = (
-            self.home / ".claude/settings.json"
-            if everywhere
-            else self.project / ".claude/settings.local.json"
-        )
+        if agent == "codex":
+            path = (self.home if everywhere else self.project) / ".codex/hooks.json"
+        elif everywhere:
+            path = self.home / ".claude/settings.json"
+        else:
+            path = self.project / ".claude/settings.local.json"
         return json.loads(path.read_text())["hooks"][event][0]["hooks"][0]["command"]
 
     def fire(self, command: str, payload: dict | bytes) -> subprocess.CompletedProcess:
@@ -147,6 +149,18 @@ class Chat:
 
     def context(self, event, **fields) -> str:
         return self.hook(event, **fields).get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+class CodexChat(Chat):
+    agent = "codex"
+
+    def transcript_path(self) -> Path:
+        return self.desk.home / f".codex/sessions/2026/03/01/rollout-2026-03-01T10-00-00-{self.name}.jsonl"
+
+    def line(self, role, text) -> dict:
+        block = {"type": "input_text" if role == "user" else "output_text", "text": text}
+        message = {"type": "message", "role": role, "content": [block]}
+        return {"timestamp": datetime.now(UTC).isoformat(), "type": "response_item", "payload": message}
 
 
 class CursorChat(Chat):

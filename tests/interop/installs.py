@@ -12,6 +12,12 @@ ROOT = Path(__file__).parents[2] / ".interop"
 
 NODE = "nodejs=22.22.3"
 MCP_TOOLS = ("@modelcontextprotocol/inspector@2.12.0", "@modelcontextprotocol/conformance@0.1.16")
+AGENTS = (
+    "@openai/codex@0.177.4",
+    "@google/gemini-cli@0.72.0",
+    "@github/copilot@1.0.102",
+    "@continuedev/cli@1.5.47",
+)
 LITELLM = "litellm==1.115.1"
 HERMES = "hermes-agent[mcp,hindsight]==0.19.0"
 
@@ -53,6 +59,15 @@ def node() -> Path:
 
 def mcp_tools() -> dict[str, str]:
     """The PATH on which `mcp-inspector` and `conformance` run."""
+    return _node_with("mcp-tools", MCP_TOOLS)
+
+
+def agents() -> dict[str, str]:
+    """The PATH on which `codex`, `gemini`, `copilot` and `cn` run."""
+    return _node_with("agents", AGENTS)
+
+
+def _node_with(name: str, packages: tuple[str, ...]) -> dict[str, str]:
     programs = node()
-    install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", ROOT / "mcp-tools", *MCP_TOOLS]
-    return search_path(installed("mcp-tools", install, path=programs) / "node_modules" / ".bin", programs)
+    install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", ROOT / name, *packages]
+    return search_path(installed(name, install, path=programs) / "node_modules" / ".bin", programs)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -55,6 +56,14 @@ def launch_for(settings: Settings, env_file: Path | None, name: str) -> Launch:
         return Launch(settings.data_dir, saved_settings(name), "".join(lines))
     path = env_file or config_file()
     return Launch(settings.data_dir, path.absolute() if path.is_file() else None)
+
+
+def shell_command(module: str, connection: Path) -> str:
+    """The line with which an agent's shell runs one of Keepwell's modules for a connection."""
+    command = [*PYTHON, "-m", module, str(connection)]
+    if sys.platform == "win32":  # Forward slashes pass through cmd, PowerShell and bash alike.
+        return subprocess.list2cmdline([word.replace("\\", "/") for word in command])
+    return shlex.join(command)
 
 
 def settings_of(connection: Connection) -> Settings:

@@ -51,6 +51,10 @@ def main_folder_of(folder: Path) -> Path | None:
     return path.parent if path.name == ".git" else path
 
 
+def is_tracked(folder: Path, path: Path) -> bool:
+    return bool(git(folder, "ls-files", "--", str(path)))
+
+
 def git_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
 

@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from keepwell.agents.connect.catalog import xdg_config
 from keepwell.agents.hermes.plugin import private_files
+from keepwell.agents.homes import xdg_config
 from keepwell.agents.local_server import (
     START_SECONDS,
     STOP_SECONDS,

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import click
 
-from keepwell.agents.connect.catalog import hermes_home
+from keepwell.agents import homes
 from keepwell.agents.hermes import install as hermes
 from keepwell.agents.hermes.plugin.capture import Pauses
 from keepwell.agents.hermes.plugin.outbox import outboxes_in
@@ -47,7 +47,7 @@ def status(settings: Settings) -> None:
         say(f"Capture has been paused since {datetime.fromtimestamp(since, UTC):%Y-%m-%d %H:%M} UTC.")
     else:
         say("Capture is on.")
-    outboxes = [*state.outboxes(), hermes.outbox(hermes_home()), *outboxes_in(settings.data_dir / OUTBOXES)]
+    outboxes = [*state.outboxes(), hermes.outbox(homes.hermes()), *outboxes_in(settings.data_dir / OUTBOXES)]
     waiting = Counter(outbox.folder for outbox in outboxes for _ in outbox.waiting())
     for folder, number in waiting.items():
         say(f"Waiting for the server: {count(number, 'capture')}, in {folder}.")

@@ -1,18 +1,22 @@
 """Commands that plug Keepwell into an agent, and take it out."""
 
 import difflib
+import shlex
+import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from keepwell.agents import brief_file, homes
 from keepwell.agents.connect import changes
-from keepwell.agents.connect.catalog import AGENTS, READ_ONLY, Agent, hermes_home
+from keepwell.agents.connect.catalog import AGENTS, READ_ONLY, Agent, aider_command, aiders_own_commands
+from keepwell.agents.connect.claude_memory import memory_folder
 from keepwell.agents.connect.ledger import Draft
 from keepwell.agents.connect.plan import Choices, Plan, open_ledger, project_at
 from keepwell.agents.hermes import install as hermes
-from keepwell.agents.local_server import connection_name, ensure_server
+from keepwell.agents.local_server import connection_file, connection_name, ensure_server
 from keepwell.agents.stdio import IDLE_SECONDS, try_recall
 from keepwell.cli.options import force_option, given_env_file, say, with_settings
 from keepwell.client.address import find_server
@@ -58,19 +62,25 @@ def connect(
     plans = _approved([Plan(agent, choices) for agent in _wanted(names)], approve, ask=not dry_run)
     drafts = changes.drafts_to_connect(plans)
     if _has_hermes(plans) and not force:
-        hermes.protect(hermes_home())
+        hermes.protect(homes.hermes())
     if dry_run:
         _describe(plans)
-        return _show_changes(drafts, [f"Would install the plugin in {hermes_home()}"] * _has_hermes(plans))
+        return _show_changes(drafts, [f"Would install the plugin in {homes.hermes()}"] * _has_hermes(plans))
     if not (settings.url or find_server(settings)):
         say("Starting the server. The first start downloads its models.", dim=True)
     url = ensure_server(settings, IDLE_SECONDS)
     plans = [_linked(plan, url) for plan in plans]
     _describe(plans)
+    earlier = set(open_ledger().connections)
     _list_files(changes.connect(plans, url))
     for plan in {plan.bank: plan for plan in plans}.values():
         try_recall(plan.relay, plan.folder or Path.home())
         say(f"Test call: recall answered from bank '{plan.bank}'.", fg="green")
+    for plan in plans:
+        if not plan.agent.has_mcp:
+            brief_file.refresh(connection_file(plan.name), plan.folder or Path.home())
+        if plan.agent.name == "claude-code":
+            _offer_claudes_notes(plan, ask=plan.name not in earlier and sys.stdin.isatty())
     return _advise(plans, url)
 
 
@@ -136,6 +146,20 @@ def _linked(plan: Plan, url: str) -> Plan:
     return plan
 
 
+def _offer_claudes_notes(plan: Plan, ask: bool) -> None:
+    notes = memory_folder(plan.folder) if plan.folder else None
+    if not notes:
+        return
+    arguments = ("import", str(notes), "--bank", plan.bank)
+    is_local = not plan.choices.settings.url
+    say("Claude Code has notes of its own about this project.")
+    if ask and is_local and click.confirm(f"Import {notes}?", default=True):
+        subprocess.run(plan.launch.command(*arguments), check=False)
+    else:
+        place = "" if is_local else " where the server's database can be reached"
+        say(f"  To bring them in, run this{place}: {shlex.join(['keepwell', *arguments])}")
+
+
 def _has_hermes(plans: list[Plan]) -> bool:
     return any(plan.agent.name == "hermes" for plan in plans)
 
@@ -155,6 +179,13 @@ def _describe(plans: list[Plan]) -> None:
 def _advise(plans: list[Plan], url: str) -> None:
     for plan in plans:
         say(f"{plan.agent.title}: {plan.agent.advice}")
+        own_commands = plan.agent.name == "aider" and aiders_own_commands(plan.folder)
+        if own_commands:
+            say(
+                f"  Aider loads your {own_commands}. Add this line to it, or the brief is never renewed:",
+                fg="yellow",
+            )
+            say(f"  {aider_command(connection_file(plan.name))}")
     if any(plan.agent.asks_first and not plan.choices.approve for plan in plans):
         say("To let the read-only tools run without asking, run this again with --approve.")
     launch = plans[0].launch

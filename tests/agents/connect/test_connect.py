@@ -1,7 +1,13 @@
 import json
+import os
+import pty
+import re
+import shlex
 import shutil
+import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import pytest
 import yaml
@@ -14,6 +20,7 @@ from keepwell.agents.repository import bank_for
 from keepwell.settings import load_settings
 from keepwell.web.tools import INTENTS
 from tests.agents.desk import Chat, git, repository, write
+from tests.harness import KEEPWELL
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the paths are those of Linux")
 
@@ -29,6 +36,9 @@ def lived_in(desk):
     write(desk.home / ".hermes/config.yaml", "# mine\nmemory:\n  provider: ''  # none yet\nmcp_servers: {}\n")
     write(desk.home / ".config/zed/settings.json", '// mine\n{\n  "vim_mode": true,\n}\n')
     write(desk.project / ".cursor/hooks.json", '{"version": 1, "hooks": {"stop": [{"command": "./mine"}]}}')
+    write(desk.home / ".continue/config.yaml", "name: Mine\nmcpServers:\n  - name: mine\n    command: ls\n")
+    write(desk.home / ".copilot/mcp-config.json", '{\n  "mcpServers": {}\n}\n')
+    write(desk.home / ".aider.conf.yml", "# mine\nread: CONVENTIONS.md\n")
     write(desk.project / "opencode.jsonc", "{\n  // mine\n}\n")
     (desk.home / ".config/Code/User/globalStorage/saoudrizwan.claude-dev").mkdir(parents=True)
 
@@ -45,10 +55,17 @@ def test_every_agent_gets_the_repositorys_bank_and_disconnect_gives_all_back(des
         at(project / ".codex/config.toml", "mcp_servers", "keepwell"),
         at(project / ".vscode/mcp.json", "servers", "keepwell"),
         at(project / ".zed/settings.json", "context_servers", "keepwell"),
+        at(project / ".gemini/settings.json", "mcpServers", "keepwell"),
+        at(project / ".github/mcp.json", "mcpServers", "keepwell"),
+        at(project / ".continue/mcpServers/keepwell.json", "mcpServers", "keepwell"),
+        at(project / ".roo/mcp.json", "mcpServers", "keepwell"),
     ]
     assert all(server["command"] == sys.executable and bank in server["args"] for server in in_project)
     assert bank in at(project / "opencode.jsonc", "mcp", "keepwell", "command")
     assert "ada" in at(home / ".hermes/config.yaml", "mcp_servers", "keepwell", "args")
+    assert "--connection" in at(home / ".openhands/mcp.json", "mcpServers", "keepwell", "args")
+    assert "mcp_keepwell_recall" in at(home / ".gemini/settings.json", "tools", "allowed")
+    assert at(project / ".roo/mcp.json", "mcpServers", "keepwell", "alwaysAllow") == list(READ_ONLY)
     assert at(home / ".hermes/config.yaml", "memory", "provider") == "keepwell"
     assert (home / ".hermes/plugins/keepwell/plugin.yaml").is_file()
     cline = [
@@ -165,6 +182,91 @@ def test_another_memory_provider_in_hermes_is_not_displaced(desk):
     config = write(desk.home / ".hermes/config.yaml", "memory:\n  provider: honcho\n")
     desk.wire("hermes", "work")
     assert (at(config, "memory", "provider"), at(config, "plugins", "enabled")) == ("honcho", ["keepwell"])
+
+
+@pytest.mark.parametrize("nothing", ["builtin", "Built-In", "default", "none", "null"])
+def test_each_of_hermess_words_for_no_provider_leaves_room_for_ours(desk, nothing):
+    config = write(desk.home / ".hermes/config.yaml", f"memory:\n  provider: {nothing}\n")
+    desk.wire("hermes", "work")
+    assert at(config, "memory", "provider") == "keepwell"
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable", "servers"),
+    [
+        ("cline", "CLINE_DIR", "moved.json/data/settings/cline_mcp_settings.json"),
+        ("cline", "CLINE_DATA_DIR", "moved.json/settings/cline_mcp_settings.json"),
+        ("cline", "CLINE_MCP_SETTINGS_PATH", "moved.json"),
+        ("continue", "CONTINUE_GLOBAL_DIR", "moved.json/mcpServers/keepwell.json"),
+        ("copilot", "COPILOT_HOME", "moved.json/mcp-config.json"),
+        ("gemini", "GEMINI_CLI_HOME", "moved.json/.gemini/settings.json"),
+        ("openhands", "OPENHANDS_PERSISTENCE_DIR", "moved.json/mcp.json"),
+    ],
+)
+def test_a_variable_that_moves_an_agents_files_is_followed(desk, agent, variable, servers):
+    desk.patch.setenv(variable, "~/moved.json")
+    desk.wire(agent, "work", everywhere=True)
+    assert "work" in at(desk.home / servers, "mcpServers", "keepwell", "args")
+
+
+def test_vscode_takes_the_portable_file_of_one_who_keeps_only_that_unless_git_tracks_it(desk):
+    portable = write(desk.project / ".mcp.json", '{"mcpServers": {}}')
+    desk.wire("vscode", "work")
+    assert "work" in at(portable, "mcpServers", "keepwell", "args")
+    assert not (desk.project / ".vscode").exists()
+    git(desk.project, "add", "--force", portable)
+    desk.wire("vscode", "work")
+    assert at(portable, "mcpServers") == {}
+    assert "work" in at(desk.project / ".vscode/mcp.json", "servers", "keepwell", "args")
+
+
+@pytest.mark.parametrize(("first", "last"), [("vscode", "copilot"), ("copilot", "vscode")])
+def test_an_entry_that_two_agents_share_stays_until_both_are_disconnected(desk, first, last):
+    shared = write(desk.home / ".copilot/mcp-config.json", '{"mcpServers": {}}')
+    for agent in ("vscode", "copilot", first):
+        desk.wire(agent, f"of-{agent}", everywhere=True)
+    desk.run("disconnect", first, "--global")
+    assert f"of-{last}" in at(shared, "mcpServers", "keepwell", "args")
+    desk.run("disconnect", last, "--global")
+    assert json.loads(shared.read_text()) == {"mcpServers": {}}
+
+
+async def test_aider_is_given_the_brief_in_a_file_that_its_start_writes_anew(desk, bank):
+    write(desk.home / ".aider.conf.yml", "read: CONVENTIONS.md\n")
+    rule = await bank.note("Never deploy on Fridays.", kind="constraint")
+    for _ in range(2):
+        desk.run("connect", "aider", "--bank", bank.name)
+    config = yaml.safe_load((desk.project / ".aider.conf.yml").read_text())
+    conventions, brief = map(Path, config["read"])
+    assert conventions.name == "CONVENTIONS.md" and "Fridays" in brief.read_text()
+    await bank.call("forget", id=rule)
+    await bank.retain("Never squash commits.", kind="constraint")
+    desk.fire(Path(config["load"]).read_text().removeprefix("/test "), b"")
+    assert "squash" in brief.read_text() and "Fridays" not in brief.read_text()
+
+
+def test_aiders_own_commands_at_its_start_are_kept(desk):
+    config = write(desk.project / ".aider.conf.yml", "load: mine.txt\nread: [NOTES.md]\n")
+    assert "/test " in desk.run("connect", "aider")
+    assert (at(config, "load"), at(config, "read", 0)) == ("mine.txt", "NOTES.md")
+
+
+def test_claude_codes_own_notes_are_imported_when_the_user_agrees(lone_desk):
+    desk = lone_desk
+    folder = desk.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(desk.project)) / "memory"
+    write(folder / "deploys.md", "---\nname: Deploys\ntype: project\n---\nDeploys go through Argo CD.\n")
+    git(desk.project, "worktree", "add", "../beside")
+    desk.patch.chdir(desk.folder / "beside")
+    connect = [*KEEPWELL, "connect", "claude-code", "--bank", "work", "--no-approve"]
+    unasked = subprocess.check_output(connect, input="", text=True, timeout=240)
+    assert shlex.join(["keepwell", "import", str(folder), "--bank", "work"]) in unasked
+    assert "Added" not in unasked
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    subprocess.run(connect, stdin=terminal, cwd=desk.project, check=True, timeout=240)
+    os.close(keyboard)
+    os.close(terminal)
+    assert "Argo CD" in desk.run("recall", "deploys", "--bank", "work")
 
 
 def test_what_the_user_changed_after_connecting_stays(desk):

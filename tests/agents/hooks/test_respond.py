@@ -7,7 +7,7 @@ import pytest
 
 from keepwell.agents.hermes.plugin.injection import without_injected
 from keepwell.agents.hooks import memories
-from tests.agents.desk import Chat, CursorChat, write
+from tests.agents.desk import Chat, CodexChat, CursorChat, write
 
 FACT, QUESTION = (
     "The staging database listens on port 5544.",
@@ -97,6 +97,19 @@ async def test_cursor_is_answered_in_its_own_shape_and_briefed_again_after_compa
     assert chat.hook("beforeSubmitPrompt", prompt="Write a haiku", attachments=[]) == {"continue": True}
     assert chat.hook("preCompact", trigger="auto") == {}
     assert "Fridays" in chat.context("beforeSubmitPrompt", prompt="Write a haiku")
+
+
+async def test_codex_is_briefed_and_captured_but_not_its_subagents(desk, bank):
+    await bank.retain("Never deploy on Fridays.", kind="constraint")
+    desk.wire("codex", bank.name)
+    chat = CodexChat(desk)
+    assert "Fridays" in chat.context("SessionStart", source="startup")
+    chat.say("user", FACT)
+    chat.hook("PreCompact", agent_id="a1", trigger="auto")
+    assert len(await bank.memories()) == 1
+    assert chat.hook("Stop", last_assistant_message=None) == {}
+    captured = [(m["document_id"], m["text"]) for m in await bank.memories() if m["text"].startswith("User")]
+    assert captured == [(f"codex:{chat.name}", f"User: {FACT}")]
 
 
 async def test_only_one_of_several_hooks_acts(chat, bank):

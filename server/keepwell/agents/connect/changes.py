@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from keepwell.agents.connect.catalog import hermes_home
+from keepwell.agents import brief_file, homes
 from keepwell.agents.connect.ledger import Draft, Ledger
 from keepwell.agents.connect.plan import Plan, open_ledger
 from keepwell.agents.hermes import install as hermes
@@ -34,16 +34,16 @@ def connect(plans: Sequence[Plan], url: str) -> list[Draft]:
             write_json(connection_file(plan.name), plan.connection._asdict())
             if plan.agent.name == "hermes":
                 hermes.install(
-                    hermes_home(), url=url, bank=plan.bank, data_dir=plan.choices.settings.data_dir
+                    homes.hermes(), url=url, bank=plan.bank, data_dir=plan.choices.settings.data_dir
                 )
         return ledger.pending()
 
 
 def disconnect(names: set[str]) -> list[Draft]:
     with _locked() as ledger:
-        homes = _hermes_homes(ledger, names)
+        plugins = _hermes_homes(ledger, names)
         _without(ledger, names)
-        for home in homes:
+        for home in plugins:
             hermes.uninstall(home)
             with suppress(OSError):
                 (home / "plugins").rmdir()
@@ -51,6 +51,7 @@ def disconnect(names: set[str]) -> list[Draft]:
         for name in names:
             connection_file(name).unlink(missing_ok=True)
             saved_settings(name).unlink(missing_ok=True)
+            brief_file.path_for(connection_file(name)).unlink(missing_ok=True)
         return ledger.pending()
 
 
@@ -63,8 +64,8 @@ def undelivered(names: set[str]) -> list[Path]:
 
 
 def _hermes_homes(ledger: Ledger, names: set[str]) -> list[Path]:
-    homes = (ledger.connections[name].get("plugin") for name in names)
-    return [Path(home) for home in homes if home]
+    plugins = (ledger.connections[name].get("plugin") for name in names)
+    return [Path(home) for home in plugins if home]
 
 
 def link(plan: Plan, url: str) -> None:
@@ -88,7 +89,7 @@ def _with(ledger: Ledger, plans: Sequence[Plan]) -> Ledger:
             "bank": plan.bank,
             "repository": plan.connection.repository,
             "approve": plan.choices.approve,
-            "plugin": str(hermes_home()) if plan.agent.name == "hermes" else None,
+            "plugin": str(homes.hermes()) if plan.agent.name == "hermes" else None,
         }
     return ledger
 

@@ -234,6 +234,7 @@ _BY_ENDING: dict[str, Format] = {
     ".jsonc": jsonc,
     ".toml": Toml(),
     ".yaml": Yaml(),
+    ".yml": Yaml(),
     ".env": Variables(),
     "exclude": Patterns(),
 }

@@ -5,7 +5,7 @@ DESCRIPTION = (
     "error, when earlier work or preferences come up, and when something worth keeping is learned."
 )
 SKILL = f"---\nname: keepwell\ndescription: {DESCRIPTION}\n---\n"
-CURSOR_RULE = f"---\ndescription: {DESCRIPTION}\nalwaysApply: true\n---\n"
+ALWAYS_APPLIED = f"---\ndescription: {DESCRIPTION}\nalwaysApply: true\n---\n"
 COPILOT_INSTRUCTIONS = f"---\ndescription: {DESCRIPTION}\napplyTo: '**'\n---\n"
 
 _BODY = """

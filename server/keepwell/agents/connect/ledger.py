@@ -178,16 +178,28 @@ class Ledger:
             if not any(map(change.is_for, keep)):
                 change.owners = [owner for owner in change.owners if owner not in owners]
                 if not change.owners:
-                    _revert(self.draft(Path(change.path)), change)
+                    self._withdraw(change)
         self._changes = [change for change in self._changes if change.owners]
+
+    def _withdraw(self, change: _Change) -> None:
+        """Where another connection has since written over the same entry, that one's value stays."""
+        draft = self.draft(Path(change.path))
+        for later in self._changes[self._changes.index(change) + 1 :]:
+            if later.owners and (later.path, later.keys, later.how) == (change.path, change.keys, "set"):
+                draft.set(tuple(later.keys), later.value)
+                later.replaced, later.depth, later.digest = change.replaced, change.depth, ""
+                return
+        _revert(draft, change)
 
     def _make(self, edit: Edit) -> _Change | None:
         draft = self.draft(edit.path)
         before, old, keys = draft.text, value_at(draft.data, edit.keys), edit.keys
         if edit.how == "add":
-            items = old if isinstance(old, list) else []
+            items = old if isinstance(old, list) else [old] if isinstance(old, str) and old else []
             if edit.value in items:
                 return None
+            if isinstance(old, str):  # A list of one may be written as its only item.
+                draft.set(keys, items)
             keys, old = (*keys, len(items)), ABSENT
         elif old == edit.value or (edit.how == "default" and old is not ABSENT):
             return None

@@ -2,9 +2,6 @@
 
 import getpass
 import re
-import shlex
-import subprocess
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,14 +11,13 @@ from keepwell.agents.connect.catalog import Agent, Wiring
 from keepwell.agents.connect.ledger import Edit, Ledger
 from keepwell.agents.hooks.connection import Connection
 from keepwell.agents.local_server import (
-    PYTHON,
     Launch,
     connection_file,
     connection_name,
     connections_folder,
     launch_for,
 )
-from keepwell.agents.repository import bank_for, bank_without_remote, git, root_of
+from keepwell.agents.repository import bank_for, bank_without_remote, git, is_tracked, root_of
 from keepwell.client.address import address_file
 from keepwell.exceptions import InvalidInput
 from keepwell.settings import Settings
@@ -84,9 +80,12 @@ class Plan:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        hook = _for_shell([*PYTHON, "-m", "keepwell.agents.hooks", str(connection_file(self.name))])
         key, approve = self.choices.settings.key, self.choices.approve
-        edits = list(self.agent.edits(Wiring(self.folder, self.linked, self.relay, hook, key, approve)))
+        edits = list(
+            self.agent.edits(
+                Wiring(self.folder, self.linked, self.relay, connection_file(self.name), key, approve)
+            )
+        )
         return edits + list(self._exclusions(edits))
 
     @property
@@ -156,17 +155,11 @@ class Plan:
                 yield Edit((folder / exclude).resolve(), (f"/{path.relative_to(folder).as_posix()}",), True)
 
     def _is_tracked(self, path: Path) -> bool:
-        return bool(self.folder and git(self.folder, "ls-files", "--", str(path)))
+        return bool(self.folder and is_tracked(self.folder, path))
 
 
 def _personal_on_shared_server() -> str:
     return f"{PERSONAL}-{re.sub(r'[^A-Za-z0-9._@-]', '-', getpass.getuser())}"
-
-
-def _for_shell(command: list[str]) -> str:
-    if sys.platform == "win32":  # Forward slashes pass through cmd, PowerShell and bash alike.
-        return subprocess.list2cmdline([word.replace("\\", "/") for word in command])
-    return shlex.join(command)
 
 
 def open_ledger() -> Ledger:

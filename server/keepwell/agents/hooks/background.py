@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from filelock import FileLock, Timeout
 
@@ -140,8 +140,7 @@ def _deliver(state: State, connection_file: Path) -> None:
 
 def _transcript(agent: str, order: CaptureOrder) -> Transcript | None:
     if order.transcript:
-        product: Product = "cursor" if agent == "cursor" else "claude-code"
-        return Transcript(product, Path(order.transcript), order.conversation)
+        return Transcript(cast(Product, agent), Path(order.transcript), order.conversation)
     # Cursor's command line does not always say where the transcript is.
     found = find_transcripts("cursor", Path.home()) if agent == "cursor" else []
     return next((each for each in found if each.conversation == order.conversation), None)

@@ -20,6 +20,7 @@ MOMENTS = {
         "sessionEnd": "end",
     },
 }
+MOMENTS["codex"] = MOMENTS["claude-code"]
 
 
 class Event(NamedTuple):
@@ -39,9 +40,11 @@ def read_event(agent: str, payload: dict[str, Any]) -> Event | None:
 
     name, conversation = text("hook_event_name"), text("conversation_id") or text("session_id")
     borrowed = agent != "cursor" and "cursor_version" in payload  # Cursor also runs Claude Code's hooks
-    if name not in MOMENTS[agent] or not conversation or borrowed:
+    # A subagent's events carry its parent's conversation, but its prompts are not the user's.
+    if name not in MOMENTS[agent] or not conversation or borrowed or text("agent_id"):
         return None
-    roots = payload.get("workspace_roots") or [os.environ.get("CLAUDE_PROJECT_DIR") or text("cwd")]
+    project = os.environ.get("CLAUDE_PROJECT_DIR") if agent != "codex" else None
+    roots = payload.get("workspace_roots") or [project or text("cwd")]
     return Event(
         name=name,
         moment=MOMENTS[agent][name],
