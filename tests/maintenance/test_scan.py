@@ -3,10 +3,10 @@ import json
 import random
 
 import pytest
-from keepwell.maintenance.scan_fields import FIELDS
 from sqlalchemy import Text
 from sqlalchemy.dialects.postgresql import JSONB
 
+from keepwell.maintenance.scan import FIELDS
 from keepwell.operations.rewriting import REWRITTEN
 from keepwell.store.tables import metadata
 
