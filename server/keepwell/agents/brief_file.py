@@ -5,9 +5,10 @@ from pathlib import Path
 
 from keepwell.agents.hermes.plugin.injection import as_data
 from keepwell.agents.hermes.plugin.private_files import write
-from keepwell.agents.hooks import memories
 from keepwell.agents.hooks.connection import Connection, project_connection
+from keepwell.agents.hooks.memories import BRIEF_TOKENS
 from keepwell.agents.local_server import ensure_server, settings_of
+from keepwell.agents.repository import bank_for, branch_of
 from keepwell.client.http import bank_path, call, http_client
 from keepwell.exceptions import KeepwellError
 
@@ -24,10 +25,11 @@ def refresh(connection_file: Path, folder: Path) -> None:
     write(path_for(connection_file), b"")
     connection = own if own.folder else project_connection(own, folder) or own
     settings = settings_of(connection)
-    query = {"max_tokens": memories.BRIEF_TOKENS}
+    query = {"as_text": "true", "max_tokens": BRIEF_TOKENS, "project": bank_for(folder)}
+    query["branch"] = branch_of(folder) or ""
     with http_client(ensure_server(settings), settings.key) as http:
         brief = call(http, "GET", bank_path(connection.bank, "/brief"), params=query)
-    text = as_data(memories.brief_text(brief, set()) or "Nothing is stored yet.")
+    text = as_data(brief.get("text") or "Nothing is stored yet.")
     write(path_for(connection_file), f"{text}\n".encode())
 
 
