@@ -1,9 +1,11 @@
 """Runs in hindsight-client's environment: `python hindsight_scenarios.py SCENARIO URL BANK`."""
 
 import asyncio
+import json
 import sys
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 
 from hindsight_client import Hindsight
 from hindsight_client_api.exceptions import ApiException
@@ -131,6 +133,66 @@ def mental_models(client, bank):
     assert [each.id for each in client.list_mental_models(bank).items] == [model]
     client.delete_mental_model(bank, model)
     assert refused(lambda: client.get_mental_model(bank, model)).status == 404
+
+
+def tag_groups_and_windows(client, bank):
+    for town, month, tags in (("Oslo", 3, ["north", "trip"]), ("Rome", 9, ["trip"])):
+        said = datetime(2024, month, 10, tzinfo=UTC)
+        client.retain(bank, f"Mia visited a customer in {town}.", timestamp=said, tags=tags)
+    question = "Where did Mia visit a customer?"
+    south = [{"and": [{"tags": ["trip"]}, {"not": {"tags": ["north"], "match": "any_strict"}}]}]
+    [result] = client.recall(bank, question, tag_groups=south).results
+    assert "Rome" in result.text
+    reflected = client.reflect(bank, question, tag_groups=south).text
+    assert "Rome" in reflected and "Oslo" not in reflected
+    for town, month in (("Oslo", 3), ("Rome", 9)):
+        window = {"start": datetime(2024, month, 1, tzinfo=UTC), "end": datetime(2024, month, 28, tzinfo=UTC)}
+        assert town in client.recall(bank, question, temporal_window=window).results[0].text
+
+
+def entities_and_tags(client, bank):
+    client.retain(bank, FACT, tags=["user:alice", "staff"])
+    client.retain(bank, "Alice Chen likes tea.", tags=["user:alice"])
+    first = wait(client.entities.list_entities(bank)).items[0]
+    assert (first.canonical_name, first.mention_count) == ("Alice Chen", 2)
+    staff = json.dumps([{"tags": ["staff"]}])
+    assert wait(client.entities.get_entity(bank, first.id, tag_groups=staff)).mention_count == 1
+    tags = wait(client.memory.list_tags(bank, q="user:*")).items
+    assert [(each.tag, each.count) for each in tags] == [("user:alice", 2)]
+
+
+def retag_and_clear(client, bank):
+    client.create_bank(bank, mission="Run the shop.")
+    client.retain(bank, FACT, document_id="staff/1", tags=["draft"])
+    for tags in (["final"], []):
+        assert wait(client.documents.update_document(bank, "staff/1", {"tags": tags})).success
+        assert client.recall(bank, "Where does Alice work?").results[0].tags == tags
+    assert wait(client.memory.clear_bank_memories(bank)).deleted_count == 1
+    assert client.list_memories(bank).total == wait(client.entities.list_entities(bank)).total == 0
+    assert wait(client.banks.get_bank_profile(bank)).mission == "Run the shop."
+
+
+def files(client, bank):
+    paths = [Path.home() / "café notes.md", Path.home() / "van.txt"]
+    paths[0].write_text(f"# Staff\n\n{FACT}\n", "utf-8")
+    paths[1].write_text("The van is blue.")
+    details = [{"tags": ["staff"]}, {"document_id": "van", "metadata": {"by": "Omar"}}]
+    for operation in client.retain_files(bank, paths, files_metadata=details).operation_ids:
+        completed(client, bank, operation)
+    found = client.recall(bank, "Where does Alice work?").results[0]
+    assert (found.document_id.partition("#")[0], found.tags) == ("café notes.md", ["staff"])
+    assert wait(client.documents.get_document(bank, "van")).original_text == "The van is blue."
+    assert wait(client.monitoring.get_version()).features.file_upload_api
+
+
+def cancel_and_retry(client, bank):
+    """The server has no worker, so the operation waits."""
+    operation = client.create_mental_model(bank, "Employer", "Where does Alice work?").operation_id
+    assert wait(client.operations.cancel_operation(bank, operation)).success
+    assert wait(client.operations.get_operation_status(bank, operation)).status == "cancelled"
+    assert refused(lambda: wait(client.operations.cancel_operation(bank, operation))).status == 409
+    assert wait(client.operations.retry_operation(bank, operation)).success
+    assert wait(client.operations.get_operation_status(bank, operation)).status == "pending"
 
 
 if __name__ == "__main__":

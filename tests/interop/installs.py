@@ -18,6 +18,7 @@ AGENTS = (
     "@github/copilot@1.0.102",
     "@continuedev/cli@1.5.47",
 )
+HINDSIGHT_TYPESCRIPT = "@vectorize-io/hindsight-client@0.9.1"
 LITELLM = "litellm==1.115.1"
 HERMES = "hermes-agent[mcp,hindsight]==0.19.0"
 
@@ -71,3 +72,10 @@ def _node_with(name: str, packages: tuple[str, ...]) -> dict[str, str]:
     programs = node()
     install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", ROOT / name, *packages]
     return search_path(installed(name, install, path=programs) / "node_modules" / ".bin", programs)
+
+
+def hindsight_typescript() -> Path:
+    """The folder in which a script can import Hindsight's TypeScript client."""
+    folder = ROOT / "hindsight-typescript"
+    install = ["npm", "install", "--no-audit", "--no-fund", "--prefix", folder, HINDSIGHT_TYPESCRIPT]
+    return installed(folder.name, install, path=node())

@@ -7,9 +7,11 @@ from keepwell.arguments import Arguments, Label, QueryText
 from keepwell.operations import banks, keys, links
 from keepwell.operations.banks import Configuration, configure, templates
 from keepwell.policy import policy_of
+from keepwell.store.keys import AuditEntry
 from keepwell.store.records import Bank
 from keepwell.text.bank_names import check_bank_name
 from keepwell.web.requests import Paging
+from keepwell.web.rest import shapes
 from keepwell.web.rest.routing import BANK, BANKS, Call, Endpoints
 
 endpoints = Endpoints()
@@ -61,7 +63,7 @@ def profile(bank: Bank) -> dict[str, Any]:
     }
 
 
-@endpoints.on("GET", BANKS, BankQuery)
+@endpoints.on("GET", BANKS, BankQuery, gives=shapes.BankList)
 async def list_banks(call: Call, query: BankQuery) -> Any:
     """List the banks."""
     found = [bank for bank in await banks.list_banks(call.services) if query.q.lower() in bank.name.lower()]
@@ -74,41 +76,41 @@ async def list_banks(call: Call, query: BankQuery) -> Any:
     }
 
 
-@endpoints.on("GET", "/v1/default/templates")
+@endpoints.on("GET", "/v1/default/templates", gives=shapes.Templates)
 async def list_templates(_call: Call, _: Arguments) -> Any:
     """The templates that `template` may name when a bank is created."""
     return {"templates": templates()}
 
 
-@endpoints.on("PUT", BANK, BankBody)
-@endpoints.on("PATCH", BANK, BankBody)
+@endpoints.on("PUT", BANK, BankBody, gives=shapes.BankSaved)
+@endpoints.on("PATCH", BANK, BankBody, gives=shapes.BankSaved)
 async def put_bank(call: Call, body: BankBody) -> Any:
     """Create a bank, or change what is given of one."""
     bank, created, masker = await configure(call.services, call.bank, body.with_one_mission())
     return profile(bank) | {"created": created} | masker.notice
 
 
-@endpoints.on("GET", BANK)
-@endpoints.on("GET", BANK + "/profile")
+@endpoints.on("GET", BANK, gives=shapes.BankProfile)
+@endpoints.on("GET", BANK + "/profile", gives=shapes.BankProfile)
 async def get_bank(call: Call, _: Arguments) -> Any:
     """Show a bank's name, mission and policy."""
     return profile(await banks.get_bank(call.services, call.bank))
 
 
-@endpoints.on("POST", BANK + "/rename", Rename, needs="admin")
+@endpoints.on("POST", BANK + "/rename", Rename, needs="admin", gives=shapes.BankRenamed)
 async def rename_bank(call: Call, body: Rename) -> Any:
     """Give a bank another id."""
     await banks.rename(call.services, call.bank, body.bank_id)
     return {"success": True, "bank_id": body.bank_id}
 
 
-@endpoints.on("DELETE", BANK, needs="admin")
+@endpoints.on("DELETE", BANK, needs="admin", gives=shapes.BankDeleted)
 async def delete_bank(call: Call, _: Arguments) -> Any:
     """Erase a bank and all that it holds."""
     return {"success": True, "deleted_count": await banks.delete(call.services, call.bank)}
 
 
-@endpoints.on("GET", BANK + "/stats")
+@endpoints.on("GET", BANK + "/stats", gives=shapes.BankStats)
 async def bank_stats(call: Call, _: Arguments) -> Any:
     """Count what a bank holds. `pending_operations` is 0 when all its background work is done."""
     found = await banks.stats(call.services, call.bank)
@@ -149,40 +151,40 @@ def _config(bank: Bank) -> dict[str, Any]:
     return {"bank_id": bank.name, "config": missions, "overrides": missions if bank.mission else {}}
 
 
-@endpoints.on("GET", BANK + "/config")
+@endpoints.on("GET", BANK + "/config", gives=shapes.BankConfig)
 async def get_bank_config(call: Call, _: Arguments) -> Any:
     """Show a bank's one mission, under both of the names that clients know."""
     return _config(await banks.get_bank(call.services, call.bank))
 
 
-@endpoints.on("PATCH", BANK + "/config", ConfigChange)
+@endpoints.on("PATCH", BANK + "/config", ConfigChange, gives=shapes.BankConfig)
 async def change_bank_config(call: Call, body: ConfigChange) -> Any:
     """Change a bank, as PUT on it does."""
     bank, _, masker = await configure(call.services, call.bank, body.updates.with_one_mission())
     return _config(bank) | masker.notice
 
 
-@endpoints.on("GET", BANK + "/links")
+@endpoints.on("GET", BANK + "/links", gives=shapes.Links)
 async def list_links(call: Call, _: Arguments) -> Any:
     """List the banks that this one also reads."""
     return {"links": [bank.name for bank in await links.linked_to(call.services, call.bank)]}
 
 
-@endpoints.on("PUT", BANK + "/links/{other}")
+@endpoints.on("PUT", BANK + "/links/{other}", gives=shapes.Links)
 async def link_bank(call: Call, arguments: Arguments) -> Any:
     """Have this bank read another. Either is created if need be."""
     await links.link(call.services, call.bank, check_bank_name(call.path["other"]))
     return await list_links(call, arguments)
 
 
-@endpoints.on("DELETE", BANK + "/links/{other}")
+@endpoints.on("DELETE", BANK + "/links/{other}", gives=shapes.Links)
 async def unlink_bank(call: Call, arguments: Arguments) -> Any:
     """Stop this bank from reading another."""
     await links.unlink(call.services, call.bank, check_bank_name(call.path["other"]))
     return await list_links(call, arguments)
 
 
-@endpoints.on("GET", BANK + "/audit", Paging, needs="admin")
+@endpoints.on("GET", BANK + "/audit", Paging, needs="admin", gives=shapes.Items[AuditEntry])
 async def audit_log(call: Call, paging: Paging) -> Any:
     """List who wrote to or erased from this bank, newest first."""
     entries = await keys.audit_log(call.services.database, call.bank, paging.limit, paging.offset)

@@ -11,6 +11,7 @@ from keepwell.maintenance.doctor.examination import examine
 from keepwell.operations.banks import get_bank
 from keepwell.store.records import Job
 from keepwell.web.requests import Paging, page
+from keepwell.web.rest import shapes
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
@@ -43,19 +44,19 @@ def job_json(job: Job) -> dict[str, Any]:
     }
 
 
-@endpoints.on("GET", "/v1/default/doctor")
+@endpoints.on("GET", "/v1/default/doctor", gives=shapes.Diagnosis)
 async def doctor(call: Call, _: Arguments) -> Any:
     """Check the server and every bank that the key opens."""
     return (await examine(call.services)).as_json()
 
 
-@endpoints.on("GET", BANK + "/doctor")
+@endpoints.on("GET", BANK + "/doctor", gives=shapes.Diagnosis)
 async def bank_doctor(call: Call, _: Arguments) -> Any:
     """Check the server and one bank."""
     return (await examine(call.services, call.bank)).as_json()
 
 
-@endpoints.on("GET", BANK + "/jobs", JobQuery)
+@endpoints.on("GET", BANK + "/jobs", JobQuery, gives=shapes.Page[shapes.Job])
 async def list_jobs(call: Call, query: JobQuery) -> Any:
     """List the background work that is waiting or has failed, failures first."""
     failed = None if query.state == "all" else query.state == "failed"
@@ -63,20 +64,20 @@ async def list_jobs(call: Call, query: JobQuery) -> Any:
     return page(list(map(job_json, found)), total, query)
 
 
-@endpoints.on("POST", BANK + "/jobs/retry", Retry)
+@endpoints.on("POST", BANK + "/jobs/retry", Retry, gives=shapes.JobsRetried)
 async def retry_jobs(call: Call, body: Retry) -> Any:
     """Run failed jobs again."""
     return {"retried": await progress.retry_jobs(call.services, call.bank, body.ids)}
 
 
-@endpoints.on("POST", BANK + "/maintain")
+@endpoints.on("POST", BANK + "/maintain", gives=shapes.Maintained)
 async def maintain(call: Call, _: Arguments) -> Any:
     """Run maintenance now, and give its report. What it queues is done when `pending_operations` is 0."""
     bank = await get_bank(call.services, call.bank)
     return {"bank_id": bank.name, **asdict(await steps.maintain(call.services, bank))}
 
 
-@endpoints.on("GET", BANK + "/reports", Paging)
+@endpoints.on("GET", BANK + "/reports", Paging, gives=shapes.Page[shapes.MaintenanceReport])
 async def list_reports(call: Call, paging: Paging) -> Any:
     """List the reports of maintenance, newest first."""
     found, total = await progress.list_reports(call.services, call.bank, paging.limit, paging.offset)
@@ -109,7 +110,7 @@ def _operation(operation: progress.Operation) -> dict[str, Any]:
     }
 
 
-@endpoints.on("GET", BANK + "/operations", OperationsQuery)
+@endpoints.on("GET", BANK + "/operations", OperationsQuery, gives=shapes.OperationList)
 async def list_operations(call: Call, query: OperationsQuery) -> Any:
     """List operations, newest first."""
     found, total = await progress.list_operations(
@@ -124,14 +125,14 @@ async def list_operations(call: Call, query: OperationsQuery) -> Any:
     }
 
 
-@endpoints.on("GET", OPERATION, OperationQuery)
+@endpoints.on("GET", OPERATION, OperationQuery, gives=shapes.Operation | shapes.UnknownOperation)
 async def get_operation(call: Call, _: OperationQuery) -> Any:
     """Show whether an operation is pending, processing, completed, failed, cancelled or not_found."""
     found = await progress.find_operation(call.services, call.bank, call.path["id"])
     return _operation(found) if found else {"operation_id": call.path["id"], "status": "not_found"}
 
 
-@endpoints.on("DELETE", OPERATION)
+@endpoints.on("DELETE", OPERATION, gives=shapes.OperationChanged)
 async def cancel_operation(call: Call, _: Arguments) -> Any:
     """Cancel the LLM's work and the refreshes that an operation has left. Its text stays, and is indexed."""
     await progress.cancel_operation(call.services, call.bank, call.path["id"])
@@ -139,7 +140,7 @@ async def cancel_operation(call: Call, _: Arguments) -> Any:
     return {"success": True, "message": message, "operation_id": call.path["id"]}
 
 
-@endpoints.on("POST", OPERATION + "/retry")
+@endpoints.on("POST", OPERATION + "/retry", gives=shapes.OperationChanged)
 async def retry_operation(call: Call, _: Arguments) -> Any:
     """Run the rest of a failed or cancelled operation."""
     await progress.retry_operation(call.services, call.bank, call.path["id"])

@@ -10,11 +10,12 @@ from keepwell.operations import documents, forget, listing, read, revise
 from keepwell.operations.erasure import DryRun
 from keepwell.operations.intake import ItemWithEntities
 from keepwell.operations.purge import ClearRequest, clear
-from keepwell.operations.records import MemoryRecord, ObservationRecord
+from keepwell.operations.records import ChangeRecord, MemoryRecord, ObservationRecord
 from keepwell.operations.retain import retain
 from keepwell.text.plurals import count
 from keepwell.vocabulary import Status
 from keepwell.web.requests import Paging, page
+from keepwell.web.rest import shapes
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
@@ -69,7 +70,7 @@ class ListQuery(Paging, listing.MemoryListing):
     harmless: ClassVar = {"state": ("valid",)}
 
 
-@endpoints.on("POST", BANK + "/memories", RetainBody)
+@endpoints.on("POST", BANK + "/memories", RetainBody, gives=shapes.BatchRetained)
 async def retain_memories(call: Call, body: RetainBody) -> Any:
     """Retain a batch of items, all or none."""
     items = [item.with_tags(body.document_tags) for item in body.items]
@@ -83,7 +84,9 @@ async def retain_memories(call: Call, body: RetainBody) -> Any:
     }
 
 
-@endpoints.on("GET", BANK + "/memories/list", ListQuery)
+@endpoints.on(
+    "GET", BANK + "/memories/list", ListQuery, gives=shapes.Page[shapes.ListedMemory | shapes.ListedBelief]
+)
 async def list_memories(call: Call, query: ListQuery) -> Any:
     """List memories, newest first; or beliefs, with `type=observation`."""
     records, total = await listing.list_memories(call.services, call.bank, query, query.limit, query.offset)
@@ -106,22 +109,22 @@ class ReadQuery(Arguments):
     cursor: str | None = None
 
 
-@endpoints.on("GET", BANK + "/memories/{id}", ReadQuery)
-@endpoints.on("GET", BANK + "/records/{id:path}", ReadQuery)
+@endpoints.on("GET", BANK + "/memories/{id}", ReadQuery, gives=shapes.RecordPage)
+@endpoints.on("GET", BANK + "/records/{id:path}", ReadQuery, gives=shapes.RecordPage)
 async def read_record(call: Call, query: ReadQuery) -> Any:
     """Show any record, as the `read` tool does."""
     request = read.ReadRequest.parse({"id": call.path["id"], **dict(query)})
     return (await read.read(call.services, call.bank, request)).compact()
 
 
-@endpoints.on("POST", BANK + "/revise", revise.ReviseRequest)
+@endpoints.on("POST", BANK + "/revise", revise.ReviseRequest, gives=revise.Revised)
 async def revise_record(call: Call, body: revise.ReviseRequest) -> Any:
     """Correct, retract, confirm, restore, pin or unpin, as the `revise` tool does."""
     return (await revise.revise(call.services, call.bank, body)).compact()
 
 
-@endpoints.on("DELETE", BANK + "/memories/{id:path}", DryRun)
-@endpoints.on("DELETE", BANK + "/observations/{id}", DryRun)
+@endpoints.on("DELETE", BANK + "/memories/{id:path}", DryRun, gives=shapes.RecordErased)
+@endpoints.on("DELETE", BANK + "/observations/{id}", DryRun, gives=shapes.RecordErased)
 async def forget_record(call: Call, query: DryRun) -> Any:
     """Erase a record, as the `forget` tool does."""
     request = forget.ForgetRequest.parse({"id": call.path["id"]})
@@ -129,7 +132,7 @@ async def forget_record(call: Call, query: DryRun) -> Any:
     return forgotten.compact() | {"success": True}
 
 
-@endpoints.on("DELETE", BANK + "/memories", ClearRequest, needs="admin")
+@endpoints.on("DELETE", BANK + "/memories", ClearRequest, needs="admin", gives=shapes.MemoriesCleared)
 async def clear_memories(call: Call, query: ClearRequest) -> Any:
     """Erase a bank's memories and what was derived from them. Its settings, directives and questions stay."""
     cleared = await clear(call.services, call.bank, query)
@@ -146,7 +149,7 @@ class ObservationQuery(Paging):
     q: QueryText = ""
 
 
-@endpoints.on("GET", BANK + "/observations", ObservationQuery)
+@endpoints.on("GET", BANK + "/observations", ObservationQuery, gives=shapes.Page[ObservationRecord])
 async def list_observations(call: Call, query: ObservationQuery) -> Any:
     """List beliefs with their evidence, newest first. `current` is active and contested."""
     found, total = await listing.list_observations(
@@ -155,14 +158,14 @@ async def list_observations(call: Call, query: ObservationQuery) -> Any:
     return page(found, total, query)
 
 
-@endpoints.on("GET", BANK + "/observations/{id}")
+@endpoints.on("GET", BANK + "/observations/{id}", gives=ObservationRecord)
 async def get_observation(call: Call, _: Arguments) -> Any:
     """Show a belief with its evidence."""
     return (await listing.observation(call.services, call.bank, call.path["id"]))[0]
 
 
-@endpoints.on("GET", BANK + "/memories/{id}/history")
-@endpoints.on("GET", BANK + "/observations/{id}/history")
+@endpoints.on("GET", BANK + "/memories/{id}/history", gives=shapes.Items[ChangeRecord])
+@endpoints.on("GET", BANK + "/observations/{id}/history", gives=shapes.Items[ChangeRecord])
 async def observation_history(call: Call, _: Arguments) -> Any:
     """List a belief's changes, oldest first."""
     return {"items": (await listing.observation(call.services, call.bank, call.path["id"]))[1]}
@@ -189,14 +192,14 @@ def _document(listed: documents.Listed) -> dict[str, Any]:
     }
 
 
-@endpoints.on("GET", BANK + "/documents", DocumentQuery)
+@endpoints.on("GET", BANK + "/documents", DocumentQuery, gives=shapes.Page[shapes.ListedDocument])
 async def list_documents(call: Call, query: DocumentQuery) -> Any:
     """List documents, last written first. `q` is part of an id."""
     found, total = await documents.list_documents(call.services, call.bank, query, query.limit, query.offset)
     return page(list(map(_document, found)), total, query)
 
 
-@endpoints.on("GET", DOCUMENT)
+@endpoints.on("GET", DOCUMENT, gives=shapes.Document)
 async def get_document(call: Call, _: Arguments) -> Any:
     """Show a document with the text of its current version."""
     listed, parts, text = await documents.get_document(call.services, call.bank, call.path["id"])
@@ -213,14 +216,14 @@ class DocumentChange(Arguments):
     tags: Tags = Field(description="They replace the document's tags. Send `[]` to leave it with none.")
 
 
-@endpoints.on("PATCH", DOCUMENT, DocumentChange)
+@endpoints.on("PATCH", DOCUMENT, DocumentChange, gives=shapes.DocumentChanged)
 async def change_document(call: Call, body: DocumentChange) -> Any:
     """Replace the tags of a document, in every version and in what was derived from it."""
     masker = await documents.retag_document(call.services, call.bank, call.path["id"], body.tags)
     return {"success": True} | masker.notice
 
 
-@endpoints.on("DELETE", DOCUMENT, DryRun)
+@endpoints.on("DELETE", DOCUMENT, DryRun, gives=shapes.DocumentErased)
 async def delete_document(call: Call, query: DryRun) -> Any:
     """Erase every version of a document, and what was derived from it."""
     forgotten = await documents.forget_document(

@@ -16,6 +16,7 @@ from keepwell.secrets.masking import masked_answer
 from keepwell.store.records import position_of
 from keepwell.text.tokens import estimate_tokens, pack
 from keepwell.vocabulary import Lane
+from keepwell.web.rest import shapes
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
@@ -62,7 +63,7 @@ class RecallBody(Search):
     min_scores: MinScores = MinScores()
 
 
-@endpoints.on("POST", BANK + "/memories/recall", RecallBody, needs="read")
+@endpoints.on("POST", BANK + "/memories/recall", RecallBody, needs="read", gives=shapes.RecallAnswer)
 async def recall_memories(call: Call, body: RecallBody) -> Any:
     """Search a bank."""
     wanted = min(body.limit or body.max_tokens // SHORT_MEMORY_TOKENS + 1, recall.MAX_RESULTS)

@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal
 
 from keepwell.arguments import Arguments, Tags
 from keepwell.operations.brief import FullBriefRequest, brief
-from keepwell.operations.extraction import enrich
+from keepwell.operations.brief.entries import Brief
+from keepwell.operations.extraction import Queued, enrich
 from keepwell.operations.reflect import FullRequest, Reflected, reflect_fully
 from keepwell.reflection import directives, mental_models
 from keepwell.reflection.directives import DirectiveChange, NewDirective
@@ -13,9 +14,11 @@ from keepwell.reflection.mental_models import ModelChange, NewModel, id_of
 from keepwell.reflection.points import Point
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.ids import public_id
+from keepwell.store.mental_models import Version
 from keepwell.text.clean import clean
 from keepwell.vocabulary import TagsMatch
 from keepwell.web.requests import Paging, page
+from keepwell.web.rest import shapes
 from keepwell.web.rest.routing import BANK, Call, Endpoints
 
 endpoints = Endpoints()
@@ -68,7 +71,7 @@ def _based_on(reflected: Reflected) -> dict[str, Any]:
     }
 
 
-@endpoints.on("POST", BANK + "/reflect", ReflectBody, needs="read")
+@endpoints.on("POST", BANK + "/reflect", ReflectBody, needs="read", gives=shapes.ReflectAnswer)
 async def reflect_on(call: Call, body: ReflectBody) -> Any:
     """Answer a question from memory, with citations."""
     reflected = await reflect_fully(call.services, call.bank, body)
@@ -87,13 +90,13 @@ async def reflect_on(call: Call, body: ReflectBody) -> Any:
     }
 
 
-@endpoints.on("POST", BANK + "/enrich")
+@endpoints.on("POST", BANK + "/enrich", gives=Queued)
 async def enrich_bank(call: Call, _: Arguments) -> Any:
     """Queue for the LLM the memories that it has not read, the open conflicts and the mental models."""
     return (await enrich(call.services, call.bank)).compact()
 
 
-@endpoints.on("GET", BANK + "/brief", FullBriefRequest)
+@endpoints.on("GET", BANK + "/brief", FullBriefRequest, gives=Brief)
 async def get_brief(call: Call, query: FullBriefRequest) -> Any:
     """What matters and what changed, as the `brief` tool answers."""
     return (await brief(call.services, call.bank, query)).compact()
@@ -139,7 +142,7 @@ def _named(call: Call) -> str:
     return clean(call.path["id"])
 
 
-@endpoints.on("GET", MODELS, ModelQuery)
+@endpoints.on("GET", MODELS, ModelQuery, gives=shapes.Page[shapes.MentalModel])
 async def list_mental_models(call: Call, query: ModelQuery) -> Any:
     """List the mental models."""
     found = [
@@ -149,7 +152,7 @@ async def list_mental_models(call: Call, query: ModelQuery) -> Any:
     return page(found[query.offset : query.offset + query.limit], len(found), query)
 
 
-@endpoints.on("POST", MODELS, NewModelBody)
+@endpoints.on("POST", MODELS, NewModelBody, gives=shapes.ModelDefined)
 async def define_mental_model(call: Call, body: NewModelBody) -> Any:
     """Add a mental model, or redefine the one with this id or name. Its answer is written in the background."""
     defined = await mental_models.define(call.services, call.bank, body)
@@ -161,27 +164,27 @@ async def define_mental_model(call: Call, body: NewModelBody) -> Any:
     } | defined.masker.notice
 
 
-@endpoints.on("GET", MODEL + "/history")
+@endpoints.on("GET", MODEL + "/history", gives=shapes.Items[Version])
 async def mental_model_history(call: Call, _: Arguments) -> Any:
     """List a model's versions, newest first."""
     return {"items": list(map(asdict, await mental_models.history(call.services, call.bank, _named(call))))}
 
 
-@endpoints.on("POST", MODEL + "/refresh", RefreshBody)
+@endpoints.on("POST", MODEL + "/refresh", RefreshBody, gives=shapes.RefreshQueued)
 async def refresh_mental_model(call: Call, _: RefreshBody) -> Any:
     """Rewrite a model in the background, whether or not its evidence has changed."""
     operation = await mental_models.refresh(call.services, call.bank, _named(call))
     return {"operation_id": operation, "status": "queued"}
 
 
-@endpoints.on("POST", MODEL + "/clear")
+@endpoints.on("POST", MODEL + "/clear", gives=shapes.MentalModel)
 async def clear_mental_model(call: Call, _: Arguments) -> Any:
     """Drop a model's versions, and keep its question."""
     await mental_models.clear(call.services, call.bank, _named(call))
     return mental_models.record(*await mental_models.get(call.services, call.bank, _named(call)))
 
 
-@endpoints.on("GET", MODEL, Detail)
+@endpoints.on("GET", MODEL, Detail, gives=shapes.MentalModel)
 async def get_mental_model(call: Call, query: Detail) -> Any:
     """Show a model's latest answer."""
     return mental_models.record(
@@ -189,7 +192,7 @@ async def get_mental_model(call: Call, query: Detail) -> Any:
     )
 
 
-@endpoints.on("PATCH", MODEL, ModelChangeBody)
+@endpoints.on("PATCH", MODEL, ModelChangeBody, gives=shapes.MentalModel)
 async def change_mental_model(call: Call, body: ModelChangeBody) -> Any:
     """Change what is given of a model."""
     changed = await mental_models.change(call.services, call.bank, _named(call), body)
@@ -199,7 +202,7 @@ async def change_mental_model(call: Call, body: ModelChangeBody) -> Any:
     )
 
 
-@endpoints.on("DELETE", MODEL)
+@endpoints.on("DELETE", MODEL, gives=shapes.Success)
 async def delete_mental_model(call: Call, _: Arguments) -> Any:
     """Erase a model and its versions."""
     await mental_models.delete(call.services, call.bank, _named(call))
@@ -212,7 +215,7 @@ class DirectiveQuery(Paging):
     active_only: bool = True
 
 
-@endpoints.on("GET", DIRECTIVES, DirectiveQuery)
+@endpoints.on("GET", DIRECTIVES, DirectiveQuery, gives=shapes.Page[shapes.Directive])
 async def list_directives(call: Call, query: DirectiveQuery) -> Any:
     """List the directives, the highest priority first."""
     found = [
@@ -223,27 +226,27 @@ async def list_directives(call: Call, query: DirectiveQuery) -> Any:
     return page(found[query.offset : query.offset + query.limit], len(found), query)
 
 
-@endpoints.on("POST", DIRECTIVES, NewDirective)
+@endpoints.on("POST", DIRECTIVES, NewDirective, gives=shapes.Directive)
 async def add_directive(call: Call, body: NewDirective) -> Any:
     """Add a directive, or replace the one with the same name and tags."""
     bank, directive, masker = await directives.add(call.services, call.bank, body)
     return directives.record(bank, directive) | masker.notice
 
 
-@endpoints.on("GET", DIRECTIVE)
+@endpoints.on("GET", DIRECTIVE, gives=shapes.Directive)
 async def get_directive(call: Call, _: Arguments) -> Any:
     """Show a directive."""
     return directives.record(*await directives.get(call.services, call.bank, call.path["id"]))
 
 
-@endpoints.on("PATCH", DIRECTIVE, DirectiveChange)
+@endpoints.on("PATCH", DIRECTIVE, DirectiveChange, gives=shapes.Directive)
 async def change_directive(call: Call, body: DirectiveChange) -> Any:
     """Change what is given of a directive."""
     bank, directive, masker = await directives.change(call.services, call.bank, call.path["id"], body)
     return directives.record(bank, directive) | masker.notice
 
 
-@endpoints.on("DELETE", DIRECTIVE)
+@endpoints.on("DELETE", DIRECTIVE, gives=shapes.Success)
 async def delete_directive(call: Call, _: Arguments) -> Any:
     """Delete a directive."""
     await directives.delete(call.services, call.bank, call.path["id"])

@@ -27,6 +27,13 @@ class Call:
     uploads: Sequence[Upload] = ()
 
 
+@dataclass(frozen=True)
+class Download:
+    """An answer that is a file, and not JSON."""
+
+    media_types: tuple[str, ...]
+
+
 Handler = Callable[[Call, Any], Awaitable[Any]]
 H = TypeVar("H", bound=Handler)
 
@@ -38,7 +45,7 @@ class Endpoint:
     arguments: type[Arguments]
     handler: Handler
     needs: Access
-    gives: Any  # the type of its answer, for the OpenAPI document
+    gives: Any  # the type of its answer, or a `Download`, for the OpenAPI document
     takes_files: bool
 
     @property

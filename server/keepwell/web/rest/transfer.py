@@ -11,12 +11,14 @@ from starlette.responses import StreamingResponse
 
 from keepwell.arguments import Arguments, Label
 from keepwell.exceptions import InvalidInput
-from keepwell.maintenance.scan import ScanRequest, scan
-from keepwell.operations.purge import PurgeRequest, purge
+from keepwell.maintenance.scan import Scanned, ScanRequest, scan
+from keepwell.operations.purge import Purged, PurgeRequest, purge
 from keepwell.transfer.export import Format, export
 from keepwell.transfer.load import merge
+from keepwell.transfer.state import Report
 from keepwell.transfer.uploads import FileDetails, import_uploads
-from keepwell.web.rest.routing import BANK, Call, Endpoints
+from keepwell.web.rest import shapes
+from keepwell.web.rest.routing import BANK, Call, Download, Endpoints
 
 endpoints = Endpoints()
 
@@ -37,7 +39,7 @@ class UploadBody(Arguments):
     files_metadata: list[FileDetails] = Field([], description="One entry for each file, in the same order.")
 
 
-@endpoints.on("POST", BANK + "/files/retain", UploadBody, takes_files=True)
+@endpoints.on("POST", BANK + "/files/retain", UploadBody, takes_files=True, gives=shapes.FilesImported)
 async def upload_files(call: Call, body: UploadBody) -> Any:
     """Import files, all or none, as `keepwell import` does. They share one operation."""
     details = body.files_metadata or [FileDetails()] * len(call.uploads)
@@ -49,7 +51,9 @@ async def upload_files(call: Call, body: UploadBody) -> Any:
     return {"operation_ids": [uploaded.operation] * len(details), "report": asdict(uploaded.report)}
 
 
-@endpoints.on("GET", BANK + "/export", ExportQuery)
+@endpoints.on(
+    "GET", BANK + "/export", ExportQuery, gives=Download(tuple(media for media, _ in MEDIA.values()))
+)
 async def export_bank(call: Call, query: ExportQuery) -> Any:
     """Download a whole bank, as JSON Lines or Markdown."""
     # By way of a file, so that a slow reader holds no database connection and a failure has its status.
@@ -71,19 +75,19 @@ def _chunks(file: IO[bytes]) -> Iterator[bytes]:
         yield from iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
-@endpoints.on("POST", BANK + "/merge", MergeBody, needs="admin")
+@endpoints.on("POST", BANK + "/merge", MergeBody, needs="admin", gives=Report)
 async def merge_banks(call: Call, body: MergeBody) -> Any:
     """Copy all that another bank holds into this one."""
     return asdict(await merge(call.services, body.source, call.bank, dry_run=body.dry_run))
 
 
-@endpoints.on("POST", BANK + "/purge", PurgeRequest, needs="admin")
+@endpoints.on("POST", BANK + "/purge", PurgeRequest, needs="admin", gives=Purged)
 async def purge_memories(call: Call, body: PurgeRequest) -> Any:
     """Forget memories in bulk, by tag, source or period."""
     return asdict(await purge(call.services, call.bank, body))
 
 
-@endpoints.on("POST", BANK + "/scan", ScanRequest, needs="admin")
+@endpoints.on("POST", BANK + "/scan", ScanRequest, needs="admin", gives=Scanned)
 async def scan_bank(call: Call, body: ScanRequest) -> Any:
     """Mask the secrets that a bank already holds."""
     return asdict(await scan(call.services, call.bank, body))
