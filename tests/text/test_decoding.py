@@ -10,6 +10,9 @@ from keepwell.text.decoding import Decoded, decode
 RUSSIAN = "Сервер сборки переехал в новый дата-центр. Релизы теперь выходят по средам."
 CHINESE = "下周把数据库迁移到新机房，发布时间改到星期三。\r\n请提前通知所有的同事。"
 SAVED = [
+    ("cp1252", "crêpes"),
+    ("cp1252", "Müller likes crêpes."),
+    ("cp1250", "Wdrożenia są w środę"),
     ("cp1252", "Müller’s café – €5"),
     ("cp1252", "Søren bor på Ærø, og José vive en A Coruña. ¿Qué tal? 5 m² à 20 °C."),
     (

@@ -12,6 +12,11 @@ UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf
 WINDOWS_CODE_PAGES = (
     "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874 cp932 gb18030 cp949 cp950".split()
 )
+# So few different accented letters cannot tell the Western code page from these, which are rarer.
+FEW_ACCENTS = 2
+LIKE_WESTERN = ["cp1250", "cp1254"]
+
+_ASCII = bytes(range(128))
 
 
 @dataclass(frozen=True)
@@ -22,8 +27,13 @@ class Decoded:
 
 def decode(data: bytes, what: str, encoding: str | None = None) -> Decoded:
     """`what` names the data in an error. `encoding` overrules the guess for data that is not Unicode."""
+    has_few_accents = len(set(data.translate(None, _ASCII))) <= FEW_ACCENTS
     detected = chardet.detect(
-        data, include_encodings=UNICODE + WINDOWS_CODE_PAGES, max_bytes=len(data) + 1, compat_names=False
+        data,
+        include_encodings=UNICODE + WINDOWS_CODE_PAGES,
+        exclude_encodings=LIKE_WESTERN if has_few_accents else None,
+        max_bytes=len(data) + 1,
+        compat_names=False,
     )["encoding"]
     chosen = detected if detected in UNICODE else encoding or detected
     if chosen is None:
