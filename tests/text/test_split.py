@@ -224,3 +224,24 @@ def test_sources_always_join_to_the_content(content):
 )
 def test_a_document_loses_no_word(content):
     assert "".join("".join(piece.text for piece in split(content)).split()) == "".join(content.split())
+
+
+@pytest.mark.parametrize("edge", ["|", ""])
+def test_every_passage_of_a_long_table_has_its_column_names_and_whole_rows(edge):
+    rows = [f"{edge} plan-{n} | {n} euros. Billed monthly. {edge}".strip() for n in range(90)]
+    header = f"{edge} Plan | Price {edge}".strip()
+    content = "\n".join(["# Plans", "", header, f"{edge}---|---{edge}", *rows])
+    pieces = split(content)
+    assert len(pieces) > 2 and "".join(piece.source for piece in pieces) == content
+    assert all(piece.text.count(header) == 1 for piece in pieces)
+    assert [line for piece in pieces for line in piece.text.splitlines() if "euros" in line] == rows
+
+
+def test_every_passage_of_a_long_list_has_its_lead_in_and_what_follows_has_none():
+    items = "".join(f"  - Touch the table number {n} by hand.\n" for n in range(80))
+    after = "Lunch is served at noon in the hall. " * 26
+    *listed, last = split(f"Never do these:\n\n- In production\n{items}\n{after}")
+    assert len(listed) > 2
+    for piece in listed:
+        assert piece.text.replace("\n\n", "\n").startswith("Never do these:\n- In production\n  - Touch")
+    assert last.text == after.strip()

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from keepwell.store.records import Memory, Trait
 from keepwell.text.conversation import role_of
+from keepwell.text.file_names import INSTRUCTION_FILE, SUFFIXES
 from keepwell.text.markdown import HEADING_SEPARATOR
 from keepwell.text.periods import find_period, without_period
 from keepwell.text.quotes import Quote, find_quotes
@@ -18,13 +19,8 @@ USER = "User"
 # About three sentences: a change is often told across two or three.
 PASSAGE_LENGTH = 450
 
-_FILE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst")
-# The files in which a user tells an agent how to work.
-_INSTRUCTION_FILE = re.compile(
-    r"(?:^|/)(?:(?:agents?|claude|gemini|conventions|copilot-instructions)(?:\.\w+)?\.md"
-    r"|\.(?:cursor|windsurf|cline)rules|[^/]+\.(?:mdc|instructions\.md)|\.\w+/rules/.+)\Z",
-    re.IGNORECASE,
-)
+# The statuses of a decision record that no longer holds, or never did.
+_VOID_STATUSES = ("superseded", "superceded", "deprecated", "rejected")
 _UNTIL = re.compile(r"\b(?:until|till)\b ((?:[^,;:()]|, (?=\d{4})){3,40})", re.IGNORECASE)
 
 
@@ -42,13 +38,16 @@ class Source:
         memory = self.memory
         if memory.kind == "handoff":
             return False
+        status = str(memory.metadata.get("status")).lower()
+        if memory.origin == "imported" and status.startswith(_VOID_STATUSES):
+            return False
         is_strangers_commit = memory.origin == "captured" and "commit" in memory.metadata
         return memory.role == "user" or (memory.role is None and not is_strangers_commit)
 
     @property
     def founds_rules(self) -> bool:
         memory = self.memory
-        is_instruction_file = memory.origin == "imported" and _INSTRUCTION_FILE.search(
+        is_instruction_file = memory.origin == "imported" and INSTRUCTION_FILE.search(
             self.document_name or ""
         )
         return is_users_word(memory.origin, memory.role, memory.is_turn) or bool(is_instruction_file)
@@ -133,7 +132,7 @@ def speaker_of(memory: Memory) -> str | None:
 def heading_of(source: Source) -> str | None:
     """A file is about what its title or its name says, even where its sentences do not repeat that."""
     memory, path = source.memory, PurePosixPath(source.document_name or "")
-    if path.suffix.lower() not in _FILE_SUFFIXES or _INSTRUCTION_FILE.search(str(path)) or memory.speaker:
+    if path.suffix.lower() not in SUFFIXES or INSTRUCTION_FILE.search(str(path)) or memory.speaker:
         return memory.heading
     title = memory.metadata.get("title")
     title = title if isinstance(title, str) else path.stem

@@ -14,10 +14,16 @@ PASSAGE_SIZE = 1000
 _UNSPACED_WEIGHT = 4
 # Headings join the passage below them only while they leave it most of the room.
 _LONGEST_LEAD = 400
+LONGEST_LEAD_IN = 400
 
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}、。，；：！？]")
 _BLANK_LINE = re.compile(r"\n[ \t]*+(?=\n)")
 _OUTER_ITEM = re.compile(r"^(?:[-*+•]|\d{1,3}[.)])[ \t]", re.MULTILINE)
+_FILLED_LINE = re.compile(r"^[ \t]*+\S.*", re.MULTILINE)
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]++")
+_ROW_OR_INNER_ITEM = re.compile(
+    r"^(?:[ \t]*+(?:\||(?:[-*+•]|\d{1,3}[.)])[ \t])|[^|\n]*+(?<= )\| )", re.MULTILINE
+)
 _LINE_BREAK = re.compile(r"\n")
 _SPACE = re.compile(r"\s+")
 _PUNCTUATION = re.compile(r"(?<=[,;，、；])")
@@ -35,6 +41,7 @@ class PassageSpan:
     start: int
     end: int
     heading: str | None
+    lead_in: str = ""  # the lines that introduce the table or list in which it starts
 
 
 def document_passages(text: str) -> Iterator[PassageSpan]:
@@ -45,11 +52,62 @@ def document_passages(text: str) -> Iterator[PassageSpan]:
         lead = text[start:body].lstrip()
         if size(lead) > _LONGEST_LEAD or body == len(text):
             body, lead = start, ""
-        spans = passage_spans(text[body:end], PASSAGE_SIZE - size(lead) // 2)
+        section = text[body:end]
+        lead_ins = {} if size(section) <= PASSAGE_SIZE // 2 else _lead_ins(section)
+        longest = max(map(size, set(lead_ins.values())), default=0)
+        spans = passage_spans(section, PASSAGE_SIZE - max(size(lead) // 2, longest))
         for index, (first, last) in enumerate(spans):
-            yield PassageSpan(body - len(lead) if lead and index == 0 else body + first, body + last, heading)
+            line_start = section.rfind("\n", 0, first) + 1
+            lead_in = lead_ins.get(line_start, "") if index else ""
+            if lead_in and section[line_start:first].isspace():
+                lead_in += section[line_start:first]  # an inner item stays indented
+            opening = body - len(lead) if lead and index == 0 else body + first
+            yield PassageSpan(opening, body + last, heading, lead_in)
         if spans or not lead:
             start = end
+
+
+def _lead_ins(text: str) -> dict[int, str]:
+    """For the start of each line of a table or list, the lines above without which it says less."""
+    fences = iter(fence_spans(text))
+    fence = next(fences, None)
+    found: dict[int, str] = {}
+    above: list[tuple[int, str]] = []  # the open lead-in and items, each with its indentation
+    previous, columns = "", ""
+    for line in _FILLED_LINE.finditer(text):
+        while fence and fence[1] < line.start():
+            fence = next(fences, None)
+        if fence and fence[0] <= line.start():
+            continue
+        words = line[0].strip()
+        indent = len(line[0]) - len(line[0].lstrip())
+        if "|" in previous and _TABLE_RULE.fullmatch(words):
+            columns = " ".join(previous.split()) + "\n" + re.sub("-{4,}", "---", words)
+        elif columns and "|" in words:
+            found[line.start()] = _joined([*(lead_in for _, lead_in in above), columns])
+        elif _OUTER_ITEM.match(words):
+            above = [(depth, lead_in) for depth, lead_in in above if depth < indent]
+            found[line.start()] = _joined([lead_in for _, lead_in in above])
+            above.append((indent, line[0].rstrip()))
+            columns = ""
+        elif indent and above:
+            found[line.start()] = _joined([lead_in for _, lead_in in above[:-1]])
+        elif "|" not in words:
+            above, columns = [(-1, words)] if _introduces(words) else [], ""
+        previous = words
+    return found
+
+
+def _introduces(line: str) -> bool:
+    is_title = len(line.split()) <= 5 and not line.endswith((".", "!", "?", "。"))
+    return is_title or line.rstrip("*_").endswith((":", "："))
+
+
+def _joined(lines: list[str]) -> str:
+    """The outermost lines give way if there is too little room for all."""
+    while sum(size(line) + 1 for line in lines) > LONGEST_LEAD_IN:
+        lines = lines[1:]
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _sections(text: str) -> Iterator[tuple[int, int, str | None]]:
@@ -87,7 +145,7 @@ def _at(pattern: re.Pattern[str]) -> Callable[[str], list[int]]:
 
 _Boundaries = tuple[Callable[[str], list[int]], ...]
 _BOUNDARIES: _Boundaries = (
-    *(_blocks, _at(_BLANK_LINE), _at(_OUTER_ITEM), _sentences),
+    *(_blocks, _at(_BLANK_LINE), _at(_OUTER_ITEM), _at(_ROW_OR_INNER_ITEM), _sentences),
     *(_at(_LINE_BREAK), _at(_SPACE), _at(_PUNCTUATION)),
 )
 

@@ -51,7 +51,8 @@ def _from_text(content: str) -> Iterator[_Placed]:
         yield 0, _said_by(turns[0], whole) if turns else Piece(whole, "")
         return
     for passage in document_passages(content[: turns[0].start] if turns else content):
-        yield passage.start, Piece(content[passage.start : passage.end], "", heading=passage.heading)
+        text = passage.lead_in + content[passage.start : passage.end]
+        yield passage.start, Piece(text, "", heading=passage.heading)
     for turn in turns:
         spoken = list(_spoken(turn, content[turn.words : turn.end]))
         for index, (offset, piece) in enumerate(spoken or [(0, _said_by(turn, f"{turn.speaker}:"))]):
