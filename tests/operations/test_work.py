@@ -66,6 +66,8 @@ async def test_a_handoff_is_ended_by_done_or_by_one_that_names_it(bank):
     assert await section(bank, "handoff") == ["Next: release."]
     await bank.call("revise", id=later, action="done")
     assert await section(bank, "handoff") == []
+    await bank.retain("Next: merge.", kind="handoff", branch="export")
+    assert await section(bank, "handoff") == ["Next: merge."]
 
 
 async def test_handoffs_stay_within_their_tags_and_their_bank(bank):
@@ -144,6 +146,13 @@ async def test_a_long_handoff_is_cut_so_that_every_rule_fits(bank):
     assert holding and all(rule in text for rule in holding)
     less = (await bank.rest("GET", "/brief", params={"as_text": True, "max_tokens": 300}))["text"]
     assert estimate_tokens(less) <= 300 and "Call brief with a high max_tokens for more: constraints" in less
+
+
+async def test_the_sentences_of_a_short_note_are_given_together(bank):
+    note = "The RAW schema is append-only. Never run UPDATE or DELETE on its tables. Always fix bad rows downstream."
+    await bank.retain(note)
+    brief = await bank.call("brief")
+    assert [line["text"] for line in brief["constraints"]] == [note] and "salient" not in brief
 
 
 async def test_a_rule_in_a_long_capture_is_in_the_very_next_brief(bank):

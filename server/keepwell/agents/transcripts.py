@@ -76,6 +76,7 @@ class Work:
 
     branch: str | None = None
     edits: list[tuple[str, datetime | None]] = field(default_factory=list)  # Each is a path and its time.
+    edit_calls: dict[str, tuple[str, datetime | None]] = field(default_factory=dict)  # These are by call id.
     handoff_call: str | None = None  # With this tool call, it retained a handoff after the user's last turn.
 
 
@@ -183,13 +184,22 @@ def _note_work(record: dict[str, Any], work: Work) -> None:
 
 def _note_tool_use(block: object, time: datetime | None, work: Work) -> None:
     match block:
-        case {"type": "tool_use", "name": name, "input": dict(given)} if name in _EDIT_TOOLS:
+        case {"type": "tool_use", "name": name, "input": dict(given), **rest} if name in _EDIT_TOOLS:
             paths = (given.get(argument) for argument in _PATH_ARGUMENTS)
-            work.edits += [(path, time) for path in paths if isinstance(path, str)]
-        case {"type": "tool_use", "input": {"kind": "handoff"} | {"arguments": {"kind": "handoff"}}}:
-            work.handoff_call = str(block.get("id"))
-        case {"type": "tool_result", "is_error": True, "tool_use_id": call} if call == work.handoff_call:
-            work.handoff_call = None
+            for path in [path for path in paths if isinstance(path, str)][:1]:
+                work.edits.append((path, time))
+                work.edit_calls[str(rest.get("id"))] = (path, time)
+        case {"type": "tool_use", "input": {"kind": "handoff"} | {"arguments": {"kind": "handoff"}}, **rest}:
+            work.handoff_call = str(rest.get("id"))
+        case {
+            "type": "tool_result",
+            "is_error": True,
+            "tool_use_id": str(call),
+        }:  # It failed, or was refused.
+            if call in work.edit_calls:
+                work.edits.remove(work.edit_calls.pop(call))
+            if call == work.handoff_call:
+                work.handoff_call = None
 
 
 def _claude_turn(record: dict[str, Any]) -> Turn | None:

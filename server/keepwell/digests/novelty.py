@@ -88,7 +88,7 @@ async def news_among(services: Services, bank: Bank, statements: Sequence[Excerp
 async def _neighbours(
     services: Services, bank: Bank, statement: Excerpt, embedding: Vector
 ) -> tuple[list[_Known], int | None]:
-    """The nearest memories that are not raw turns, and the turn in which the statement was captured."""
+    """The nearest memories that are not raw turns or handoffs, and the turn in which the statement was captured."""
     async with services.database.read() as db:
         ids = await vectors.nearest(db, bank, embedding, NEAREST, EVERYTHING)
         near, embeddings = await memories.get(db, bank.id, ids), await vectors.get(db, bank.id, ids)
@@ -97,7 +97,7 @@ async def _neighbours(
     known = [
         _Known(_words(m.text), m.said_at, is_users_word(m.origin, m.role, m.is_turn), embeddings[m.id])
         for m in near
-        if not digests.is_turn(m) and m.id in embeddings
+        if not digests.is_turn(m) and m.kind != "handoff" and m.id in embeddings
     ]
     return known, next((turn.id for turn in turns if is_source(turn, statement)), None)
 

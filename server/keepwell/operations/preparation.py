@@ -28,6 +28,7 @@ from keepwell.services import Services
 from keepwell.store import documents, requests
 from keepwell.store.database import Session
 from keepwell.store.ids import number_of
+from keepwell.store.memories import get as get_memories
 from keepwell.store.records import Bank, Document, Memory
 from keepwell.vocabulary import Origin, Vector
 
@@ -187,6 +188,7 @@ async def stored_before(
         datetime.now(UTC) - earlier.stored_at > RETRY_WINDOW
         or any(document.last_request != digest for document in named)
         or await requests.beliefs_changed_since(db, bank.id, earlier)
+        or any(memory.retired_at for memory in await get_memories(db, bank.id, earlier.memories[:1]))
     ):
         return None
     return earlier.memories

@@ -55,17 +55,17 @@ class Recap:
 
 
 def recap(parts: Sequence[Memory], paths: Sequence[str]) -> Recap | None:
-    """None if no work was done: nothing was asked, or one question was answered and no file changed."""
+    """None if no work was done: no file changed, and there was at most one question or unanswered remark."""
     turns = _turns(parts)
     prompts = [place for place, turn in enumerate(turns) if turn.is_prompt and turn.says_something]
     if not prompts:
         return None
-    if len(prompts) == 1 and not paths and turns[prompts[0]].text.endswith(("?", "？")):
+    report = _last_report(turns)
+    if len(prompts) == 1 and not paths and (report is None or turns[prompts[0]].text.endswith(("?", "？"))):
         return None
     decisions = [place for place in prompts[1:-LAST_PROMPTS] if _decides(turns[place])]
     shown = [prompts[0], *decisions[-EARLIER_DECISIONS:], *prompts[-LAST_PROMPTS:]]
     quotes = {place: both_ends(turns[place].text, PROMPT_TOKENS) for place in shown}
-    report = _last_report(turns)
     if report is not None:
         quotes[report] = both_ends(turns[report].text, REPORT_TOKENS)
     # "Go with 2" means nothing without the option, and the options that were not taken would mislead.

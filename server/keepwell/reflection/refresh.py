@@ -80,9 +80,10 @@ async def _write(
             deadline = time.monotonic() + services.settings.llm_timeout
             thought = await think(services, llm, inquiry, findings, max_tokens, deadline)
             return _Written(_fitted(thought.draft, len(thought.statements), max_tokens), "llm", thought.shown)
-    answer = replace(findings, points=_answering(findings))
+    shown = _answering(findings)
+    answer = replace(findings, points=_with_corrections(shown))
     text = _fitted(lambda length: outline(answer, length, frame=False), len(answer.points), max_tokens)
-    return _Written(text, "extractive", answer.points)
+    return _Written(text, "extractive", shown)
 
 
 def _answering(findings: Findings) -> list[Point]:
@@ -94,6 +95,19 @@ def _answering(findings: Findings) -> list[Point]:
     kept = {point.id: point for point in findings.points if point.title not in aside and not _is_talk(point)}
     corrections = {later for point in kept.values() for later in point.later}
     return [point for point in findings.points if point.id in kept or point.id in corrections]
+
+
+def _with_corrections(points: list[Point]) -> list[Point]:
+    """What may outdate a point goes on that point's line, since it is no answer to the question itself."""
+    texts = {point.id: point.text for point in points}
+    corrections = {later for point in points for later in point.later}
+    return [
+        replace(
+            point, text=" Later: ".join([point.text, *(texts[id_] for id_ in point.later if id_ in texts)])
+        )
+        for point in points
+        if point.later or point.id not in corrections
+    ]
 
 
 def _is_talk(point: Point) -> bool:

@@ -1,5 +1,6 @@
 """All that a brief shows of one bank, in one statement whose cost does not grow with the bank."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
@@ -27,6 +28,8 @@ from keepwell.store import tables
 from keepwell.store.banks import HAS_NAME
 from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
+    BANK,
+    IDS,
     Condition,
     Query,
     among,
@@ -68,6 +71,7 @@ FRESH_RULES, NEWEST_RULES = 5, 60
 MAX_CONFLICTS = 12
 MAX_SALIENT = 12
 NOTE_LENGTH = 600
+SHORT_NOTE = 400  # characters
 MAX_RIVALS = 3
 
 
@@ -83,6 +87,17 @@ class Belief:
     day: str
     is_doubted: bool
     others: list[tuple[int, str, str]] | None  # the id, text and day of its successor, or of its rivals
+
+
+@dataclass(frozen=True, slots=True)
+class Sibling:
+    """One of the claims of a short note."""
+
+    memory: int
+    belief: int
+    wording: str
+    quote: str
+    is_context: bool  # It holds, is in no doubt, and is of no kind that has a section of its own.
 
 
 @dataclass(frozen=True, slots=True)
@@ -317,6 +332,42 @@ def _briefing() -> Query:
 
 
 _BRIEFING = Precompiled(_briefing())  # saves 0.42 ms
+
+
+def _siblings() -> Query:
+    wanted = each(id=IDS)
+    said = rows_of(evidence, evidence.c.bank == BANK, evidence.c.observation == wanted.c.id, ~evidence.c.echo)
+    last = said.order_by(evidence.c.memory.desc()).limit(constant(1)).lateral()
+    note = lookup(memories, memories.c.bank == BANK, memories.c.id == last.c.memory)
+    claim = lookup(evidence, evidence.c.bank == BANK, evidence.c.memory == note.c.id)
+    belief = lookup(observations, observations.c.bank == BANK, observations.c.id == claim.c.observation)
+    is_context = and_(
+        note.c.role.is_(None),  # The other sentences of a turn are often about something else.
+        belief.c.status == "active",
+        belief.c.kind != "constraint",
+        ~belief.c.pinned,
+        _is_knowledge(belief),
+        ~has_row(doubts, doubts.c.belief_bank == BANK, doubts.c.belief == belief.c.id, ~doubts.c.dismissed),
+    )
+    quote = func.substr(note.c.text, claim.c.start + 1, claim.c.stop - claim.c.start)
+    return (
+        select(wanted.c.id, note.c.id, belief.c.id, claim.c.wording, quote, is_context)
+        .select_from(wanted, last, note, claim, belief)
+        .where(func.length(note.c.text) <= SHORT_NOTE, note.c.version.is_(None) | note.c.role.is_not(None))
+        .where(~claim.c.echo, claim.c.withdrawn_at.is_(None))
+        .order_by(wanted.c.id, claim.c.start)
+    )
+
+
+_SIBLINGS = _siblings()
+
+
+async def siblings(db: Session, bank: int, beliefs: Collection[int]) -> dict[int, list[Sibling]]:
+    """For each belief that was last said in a short note or turn, all the claims of that, in order."""
+    found: dict[int, list[Sibling]] = {}
+    for number, *row in await db.rows(_SIBLINGS, bank=bank, ids=list(beliefs)) if beliefs else []:
+        found.setdefault(number, []).append(Sibling(*row))
+    return {number: own for number, own in found.items() if any(each.belief == number for each in own)}
 
 
 async def read(db: Session, name: str, since: datetime | None, lines: int) -> Briefing | None:

@@ -37,6 +37,10 @@ async def test_the_next_conversation_starts_with_the_choice_and_the_rule(chat, d
     chat.say("user", "Go with 2, and from now on never use pandas here.")
     use_tool(chat, "Edit", file_path=str(desk.project / "jobs" / "export.py"), new_string="a secret body")
     use_tool(chat, "Write", file_path=str(desk.home / "plan.md"), content="A plan.")
+    use_tool(chat, "Edit", file_path=str(desk.project / "api.py"))
+    chat.say(
+        "user", [{"type": "tool_result", "tool_use_id": "call-1", "is_error": True, "content": "Refused."}]
+    )
     chat.say("assistant", "Done.")
     desk.fire(desk.hook_command("claude-code", "SessionEnd"), chat.payload("SessionEnd"))
 
@@ -56,6 +60,7 @@ async def test_the_next_conversation_starts_with_the_choice_and_the_rule(chat, d
 
 async def test_an_instruction_for_now_is_in_the_handoff_and_is_no_rule(chat, bank):
     chat.say("user", "Speed up the nightly export. Don't touch the API for now.")
+    chat.say("assistant", "The export now streams its rows, and takes a minute.")
     chat.hook("Stop")
     brief = await bank.call("brief")
     assert "touch the API" in json.dumps(brief.pop("handoff"))
@@ -67,6 +72,7 @@ async def test_after_compaction_a_conversation_gets_its_own_handoff_first(chat, 
     other.say("user", "Fix the login redirect.")
     chat.say("user", "Port the exporter to Rust.")
     other.say("user", "Keep the query string as well.")
+    chat.say("assistant", "The reader is ported, and the writer comes next.")
     chat.hook("PreCompact", trigger="auto")
     other.hook("Stop")
     given = chat.context("SessionStart", source="compact")
@@ -78,6 +84,7 @@ async def test_each_branch_starts_with_its_own_handoff(chat, desk):
         git(desk.project, "checkout", "-qb", branch)
         own = Chat(desk, branch)
         own.say("user", task)
+        own.say("assistant", "The first half is finished, and its tests pass.")
         own.hook("Stop")
     git(desk.project, "checkout", "-q", "export")
     given = chat.context("SessionStart", source="startup")

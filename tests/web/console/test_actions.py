@@ -37,6 +37,18 @@ async def test_a_belief_is_pinned_retracted_and_restored_in_place(visitor, bank)
         assert f"euros. {shown}" in words(await visitor.post("revise", id=belief, action=action))
 
 
+async def test_the_work_page_shows_handoffs_and_todos_and_closes_them(visitor, bank):
+    todo = await bank.note("Rotate the <staging> keys.", kind="todo")
+    handoff = await bank.note("Next: port the writer.", kind="handoff", branch="export")
+    page = await visitor.read("work")
+    assert "Next: port the writer." in page and "branch export" in page and "<staging> keys. open" in page
+    for record in (todo, handoff):
+        response = await visitor.post("revise", id=record, action="done", back=f"/ui/banks/{bank.name}/work")
+        assert words(response).startswith("Marked as done.")
+    assert "No handoff" in words(response) and "No open to-dos" in words(response)
+    assert "<staging> keys. done" in await visitor.read("work", closed="true")
+
+
 async def test_forget_asks_first_and_then_leaves_nothing(visitor, bank, tables_holding):
     memory = await bank.note("The vault code is kept by Quillfeather.")
     await bank.settled()

@@ -13,27 +13,32 @@ from keepwell.beliefs.claims import as_judged
 from keepwell.beliefs.later import Later, LaterFinder, later_note
 from keepwell.lookup import empty_hint, linked_banks
 from keepwell.operations.brief.budget import fitted
-from keepwell.operations.brief.entries import HEADINGS, Brief, Entry, Handoff, Line, Model
+from keepwell.operations.brief.entries import HEADINGS, Brief, Entry, Handoff, Line, Model, worded
+from keepwell.operations.brief.notes import by_note
 from keepwell.search import handoffs
 from keepwell.search.handoffs import Place
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import banks, briefing, observations
-from keepwell.store.briefing import Belief, Briefing
+from keepwell.store.briefing import Belief, Briefing, Sibling
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Memory
 from keepwell.text.plurals import count
 from keepwell.text.terms import terms
-from keepwell.text.tokens import shorten
+from keepwell.text.tokens import estimate_tokens, shorten
 
-SHORTEST_LINE = 6  # tokens of a rule in a brief's text
+SHORTEST_LINE, SHORTEST_TEXT_LINE = 20, 6  # tokens of a rule with its id and date, and without
 LONGEST_TEXT = 160  # tokens of one belief or warning
 # Work whose handoff is this much older than the newest is taken to be over, unless it is the caller's.
 ABANDONED_AFTER = timedelta(days=14)
 FEWEST_TERMS = 3  # of a belief that is offered unasked; "Go with 2" tells nothing without its conversation
 NOTES_OFFERED = 5
+CHANGES_OFFERED = 6  # unless the caller asks for all since some time
+# Rules are given with the rest of their notes if they then take no more than this share of the budget.
+WHOLE_NOTES_SHARE = 0.6
+MOST_REJOINED = 60  # beliefs of one section
 
 
 class BriefRequest(Arguments):
@@ -53,13 +58,15 @@ class FullBriefRequest(BriefRequest):
 async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
     request = FullBriefRequest.model_construct(**dict(request))
     now = moment(datetime.now(UTC))
-    lines = min(request.max_tokens // SHORTEST_LINE + 1, briefing.MAX_STANDING)
+    shortest = SHORTEST_TEXT_LINE if request.as_text else SHORTEST_LINE
+    lines = min(request.max_tokens // shortest + 1, briefing.MAX_STANDING)
     async with services.database.read() as db:
         own = await briefing.read(db, name, request.since, lines)
         linked = await linked_banks(services, db, own.bank) if own else []
         others = [await briefing.read(db, bank.name, request.since, lines) for bank in linked]
         found = [each for each in (own, *others) if each]
         later = await _later(db, found)
+        notes = {each.bank.id: await briefing.siblings(db, each.bank.id, _rejoined(each)) for each in found}
         # A linked bank's handoffs are of work that is done elsewhere.
         here = Place(request.project, request.branch, conversation=request.conversation)
         standing = await handoffs.current(db, own.bank.id, here) if own and own.has_handoffs else []
@@ -67,10 +74,13 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
         if not any(each.bank.memory_count for each in found):
             await banks.note_missed_read(db, name)
             note = await empty_hint(services, db, name, own.bank if own else None)
-    parts = [
-        _Sections(each, later[each.bank.id], labelled=bool(linked)).all(request.since is not None)
-        for each in found
-    ]
+    sections = [_Sections(each, later[each.bank.id], notes[each.bank.id], bool(linked)) for each in found]
+    rules = [rule for each in sections for rule in each.rules(whole=True)]
+    cost = sum(
+        estimate_tokens(worded("constraints", rule)) if request.as_text else rule.tokens() for rule in rules
+    )
+    has_room = cost <= WHOLE_NOTES_SHARE * request.max_tokens
+    parts = [each.all(request.since is not None, whole_rules=has_room) for each in sections]
     offered = {section: _in_turn([part.get(section, []) for part in parts]) for section in HEADINGS}
     offered["todos"] = [todo for part in parts for todo in part["todos"]]
     standing = _still_going(standing)
@@ -80,6 +90,12 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
     if request.since and not note and not any(each.changed or each.notes for each in found):
         note = None if offered["conflicts"] else "Nothing has changed since then."
     return fitted(offered, leading, Brief(now=now, note=note), request.max_tokens, as_text=request.as_text)
+
+
+def _rejoined(found: Briefing) -> set[int]:
+    return {
+        belief.id for own in (found.standing, found.todos, found.salient) for belief in own[:MOST_REJOINED]
+    }
 
 
 def _still_going(standing: list[Memory]) -> list[Memory]:
@@ -118,31 +134,39 @@ async def _later(db: Session, found: list[Briefing]) -> dict[int, dict[int, list
 class _Sections:
     """One bank's entries, the most important of each section first."""
 
-    def __init__(self, found: Briefing, later: dict[int, list[Later]], labelled: bool) -> None:
+    def __init__(
+        self, found: Briefing, later: dict[int, list[Later]], notes: dict[int, list[Sibling]], labelled: bool
+    ) -> None:
+        self._notes = notes
         self._later = later
         self._found = found
         self._bank = found.bank
         self._label = found.bank.name if labelled else None
 
-    def all(self, since: bool) -> dict[str, list[Entry]]:
+    def rules(self, whole: bool) -> list[Line]:
+        return self._lines([belief for belief in self._found.standing if belief.kind == "constraint"], whole)
+
+    def all(self, since: bool, whole_rules: bool) -> dict[str, list[Entry]]:
         found = self._found
         shown = {belief.id for belief in found.standing}
-        todos = [self._line(belief, alone=True) for belief in found.todos if belief.id not in shown]
+        # Each to-do keeps a line of its own, since it is closed by its id.
+        todos = [line for b in found.todos if b.id not in shown for line in self._lines([b], whole=True)]
         shown |= {other for belief in found.changed for other, *_ in belief.others or []}
-        changed = found.changed if since else _last_steps(found.changed)
+        changed = found.changed if since else _last_steps(found.changed)[:CHANGES_OFFERED]
         changes = [self._line(b) for b in changed if b.id not in shown or self._is_news(b)]
-        salient = [
-            self._line(belief) for belief in found.salient if belief.id not in shown and _tells(belief)
-        ]
+        framed = [*found.todos, *(b for b in found.standing if whole_rules and b.kind == "constraint")]
+        given = {each.belief for b in framed for each in self._notes.get(b.id, []) if each.is_context} | shown
+        salient = self._lines([belief for belief in found.salient if belief.id not in given], whole=True)
+        salient = [line for line in salient if len(terms(as_judged(line.text))) >= FEWEST_TERMS]
         notes = [
             Line(id=public_id(self._bank, "mem", n.id), text=self._cut(n.text), date=n.day, bank=self._label)
             for n in found.notes
         ]
         sections: dict[str, list[Entry]] = {
             "warnings": [_short(f"{self._label}: {w}" if self._label else w) for w in self._warnings()],
-            "constraints": [self._line(b, alone=True) for b in found.standing if b.kind == "constraint"],
+            "constraints": [*self.rules(whole_rules)],
             "pinned": [self._line(b, alone=True) for b in found.standing if b.kind != "constraint"],
-            "todos": todos,
+            "todos": [*todos],
             "conflicts": list(self._conflicts()),
             "directives": list(found.directives),
             "changes": [*changes, *(notes if since else [])],
@@ -150,6 +174,14 @@ class _Sections:
             "salient": _in_turn([[*salient], [] if since else [*notes[:NOTES_OFFERED]]]),
         }
         return {section: masked_answer(self._bank, entries) for section, entries in sections.items()}
+
+    def _lines(self, beliefs: list[Belief], whole: bool) -> list[Line]:
+        lines = []
+        for group, text in by_note(beliefs, self._notes, whole=whole):
+            later = {each.memory: later_note(each) for b in group for each in self._later.get(b.id, [])}
+            update = {"text": self._cut(text), "later": list(later.values())}
+            lines.append(self._line(group[0], alone=True).model_copy(update=update))
+        return lines
 
     def _cut(self, text: str) -> str:
         """A long text is masked before it is cut, since part of a secret would not be recognised."""
@@ -209,10 +241,6 @@ def _last_steps(changed: list[Belief]) -> list[Belief]:
     """Of a value that changed several times, only the last change is given."""
     ended = {belief.id for belief in changed}
     return [belief for belief in changed if ended.isdisjoint(other for other, *_ in belief.others or [])]
-
-
-def _tells(belief: Belief) -> bool:
-    return len(terms(as_judged(belief.text))) >= FEWEST_TERMS
 
 
 def _todo_state(belief: Belief) -> Literal["done", "closed"] | None:

@@ -96,10 +96,10 @@ class _Budget:
             )
         for section, share in LATER_STEPS:
             self._take(section, share)
-        for section in ("warnings", "directives", "todos"):
+        for section in ("warnings", "directives", "todos", "changes"):
             self._take(section, 1.0)
         self._take_models(int(self.room * MODELS_SHARE))
-        for section in ("changes", "conflicts", "salient"):
+        for section in ("conflicts", "salient"):
             self._take(section, 1.0)
         self._take_models(self.room)
 
