@@ -134,3 +134,11 @@ def test_missing_and_damaged_files_give_nothing(tmp_path):
     write(tmp_path / ".hermes/state.db", "not a database")
     assert find_transcripts("hermes", tmp_path) == find_transcripts("codex", tmp_path) == []
     assert read_turns(Transcript("cursor", tmp_path / "gone.jsonl", "x"), 7).cursor == 7
+
+
+def test_a_patch_by_codex_gives_its_paths(tmp_path):
+    patch = "*** Begin Patch\n*** Update File: src/a b.py\n@@\n+x\n*** Add File: README.md\n+y\n*** End Patch"
+    call = {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+    path = write(tmp_path / "rollout.jsonl", lines({"type": "response_item", "payload": call}))
+    edits = read_turns(Transcript("codex", path, "c")).work.edits
+    assert [path for path, _ in edits] == ["src/a b.py", "README.md"]

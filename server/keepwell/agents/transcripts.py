@@ -54,6 +54,7 @@ _HERMES_JSON = "\x00json:"
 _AT_ONCE_SECONDS = 0.001  # Hermes puts a microsecond between the rows of one write
 _HEAD_LINES = 50  # A transcript names its conversation and folder within this many lines.
 
+_PATCHED_PATH = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
 _OBJECT_START = re.compile(r'\{\s*"')
 _MACHINE_TAG = re.compile(rf"<({'|'.join(_MACHINE_TAGS)})(?: [^<>]*)?>")
@@ -180,6 +181,8 @@ def _note_work(record: dict[str, Any], work: Work) -> None:
         case {"message": {"content": list(blocks)}} | {"content": list(blocks)}:
             for block in blocks:
                 _note_tool_use(block, _time(record.get("timestamp")), work)
+        case {"payload": {"type": "custom_tool_call", "name": "apply_patch", "input": str(patch)}}:
+            work.edits += [(path, _time(record.get("timestamp"))) for path in _PATCHED_PATH.findall(patch)]
 
 
 def _note_tool_use(block: object, time: datetime | None, work: Work) -> None:

@@ -109,7 +109,7 @@ async def test_a_conversation_larger_than_a_request_is_sent_in_parts(chat, bank)
     for number in range(14):
         chat.say("user", f"Marker{number} " + "\t" * 400_000 + "end")
     chat.hook("SessionEnd")
-    assert sum("Marker" in memory["text"] for memory in await bank.memories()) == 14
+    assert sum("Marker" in memory["text"] for memory in await turns(bank)) == 14
 
 
 async def test_a_long_turn_keeps_its_middle(chat, bank):
