@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -53,17 +53,17 @@ class Ingestion:
 
     def add_transcript(self, transcript: Transcript) -> None:
         turns = self._on_the_record(transcript)
-        mark = _hash([transcript.document_id, str(transcript.path.resolve())])
+        mark = _hash([transcript.document_id, str(transcript.path.resolve()).removesuffix(".zst")])
         done = 0 if self.reread else _turns_done(turns, self._marks.get(mark))
         if done == len(turns):
             return
         changed = datetime.fromtimestamp(transcript.path.stat().st_mtime, UTC)
-        if not self._wanted(turns[-1].said_at or changed):
+        if not self._wanted(turns[-1].time or changed):
             return
         for start, stop in _stretches(turns, done):
             conversation = {
                 "name": clean(transcript.document_id)[:LONGEST_NAME],
-                "timestamp": next((turn.said_at for turn in turns if turn.said_at), changed).isoformat(),
+                "timestamp": next((turn.time for turn in turns if turn.time), changed).isoformat(),
                 # With the turn before, since the answer to a proposal decides whether that is kept.
                 "turns": list(map(_turn, turns[max(start - 1, 0) : stop])),
             }
@@ -74,15 +74,15 @@ class Ingestion:
     def _on_the_record(self, transcript: Transcript) -> list[Turn]:
         pauses = self.pauses.periods() if self.pauses else []
         private = self.pauses.private_turns(transcript.document_id) if self.pauses else []
-        return [
-            turn
-            for turn in read_turns(transcript).turns
-            if not (
-                was_paused(turn.said_at.timestamp(), pauses)
-                if turn.said_at
-                else mark_of(turn.role, turn.text) in private
-            )
-        ]
+        kept, rough_time = [], None
+        for turn in read_turns(transcript).turns:
+            # In Cursor, a reply has no time but that of its prompt.
+            rough_time = turn.rough_time if turn.role == "user" else rough_time
+            dated = replace(turn, rough_time=rough_time)
+            is_marked = not turn.said_at and mark_of(turn.role, turn.text) in private
+            if not (is_marked or (dated.time and was_paused(dated.time.timestamp(), pauses))):
+                kept.append(dated)
+        return kept
 
     def _wanted(self, moment: datetime) -> bool:
         return self.since is None or moment >= self.since
@@ -121,7 +121,7 @@ def _hash(texts: Iterable[str]) -> str:
 
 
 def _turn(turn: Turn) -> dict[str, Any]:
-    said_at = turn.said_at.isoformat() if turn.said_at else None
+    said_at = turn.time.isoformat() if turn.time else None
     return {"role": turn.role, "content": clean(turn.text[:CHARACTERS_AT_ONCE]), "timestamp": said_at}
 
 

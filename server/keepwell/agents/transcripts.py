@@ -1,55 +1,46 @@
 """What the user and the assistant said, from the transcripts of Claude Code, Cursor, Codex and Hermes."""
 
+import io
 import json
+import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
-from keepwell.agents.hermes.plugin.injection import without_injected
+from keepwell.agents import homes
+from keepwell.agents.spoken import spoken, texts_of, without_machine_tags
+from keepwell.text.timestamps import time_or_none
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Product = Literal["claude-code", "cursor", "codex", "hermes"]
 Role = Literal["user", "assistant"]
 PRODUCTS: tuple[Product, ...] = ("claude-code", "cursor", "codex", "hermes")
 
-# Product: its folder in the home, the variable that moves that folder, and its transcripts there.
-_PLACES: dict[Product, tuple[str, str, tuple[str, ...]]] = {
-    "claude-code": (".claude", "CLAUDE_CONFIG_DIR", ("projects/*/*.jsonl",)),
+# Each product's folder, and its transcripts there.
+_PLACES: dict[Product, tuple[Callable[[], Path], tuple[str, ...]]] = {
+    "claude-code": (homes.claude, ("projects/*/*.jsonl",)),
     "cursor": (
-        ".cursor",
-        "",
+        homes.cursor,
         tuple(f"projects/*/agent-transcripts/{name}" for name in ("*.jsonl", "*/*.jsonl", "*.txt")),
     ),
-    "codex": (".codex", "CODEX_HOME", ("sessions/**/rollout-*.jsonl", "archived_sessions/rollout-*.jsonl")),
-    "hermes": (".hermes", "HERMES_HOME", ("state.db",)),
+    "codex": (homes.codex, ("*sessions/**/rollout-*.jsonl", "*sessions/**/rollout-*.jsonl.zst")),
+    "hermes": (homes.hermes, ("state.db",)),
 }
-# What the products put into a message that nobody said.
-_MACHINE_TAGS = """
-    system-reminder system_reminder command-name command-message command-args local-command-stdout
-    local-command-stderr local-command-caveat bash-input bash-stdout bash-stderr user-prompt-submit-hook
-    task-notification teammate-message ide_opened_file ide_selection ide_diagnostics environment_context
-    user_instructions user_shell_command turn_aborted subagent_notification skill attached_files user_info
-    additional_data memory-context think thinking
-""".split()
-_MACHINE_OPENINGS = (
-    "[Request interrupted by user",
-    "Caveat: The messages below were generated",
-    "This session is being continued from a previous conversation",
-    "# AGENTS.md instructions for",
-    "[CONTEXT COMPACTION",
-    "[CONTEXT SUMMARY]",
-    "[SYSTEM:",
-    "[System:",
-)
-_CLAUDE_ASIDES = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage", "toolUseResult")
+_CLAUDE_ASIDES = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit", "StrReplace", "Delete", "EditNotebook")
 _PATH_ARGUMENTS = ("file_path", "notebook_path", "path", "target_notebook")
-_TEXT_BLOCKS = ("text", "input_text", "output_text")
+_UNREADABLE = (OSError, EOFError, zstd.ZstdError)
 _HERMES_JSON = "\x00json:"
 _AT_ONCE_SECONDS = 0.001  # Hermes puts a microsecond between the rows of one write
 _HEAD_LINES = 50  # A transcript names its conversation and folder within this many lines.
@@ -57,9 +48,10 @@ _HEAD_LINES = 50  # A transcript names its conversation and folder within this m
 _PATCHED_PATH = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
 _OBJECT_START = re.compile(r'\{\s*"')
-_MACHINE_TAG = re.compile(rf"<({'|'.join(_MACHINE_TAGS)})(?: [^<>]*)?>")
-_USER_QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
-_CODEX_REQUEST = re.compile(r"\A# Context from my IDE setup:.*?## My request for Codex:", re.DOTALL)
+_CODEX_TYPED = ("user.text", "unknown", "")
+_CODEX_REQUEST = re.compile(r"\A.*^## My request(?: for Codex)?:", re.DOTALL | re.MULTILINE)
+_CURSOR_TIME = re.compile(r"<timestamp>([^<>]*)</timestamp>")
+_CURSOR_REDACTION = re.compile(r"(?<!\S)\[REDACTED\]\s*\Z")  # It stands for the model's thinking.
 _PLAIN_TURN = re.compile(rb"^(user|assistant|A):\r?\n", re.MULTILINE)
 _PLAIN_ASIDE = re.compile(r"^\[(?:Thinking|Tool call|Tool result)\].*?(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
 
@@ -69,6 +61,12 @@ class Turn:
     role: Role
     text: str
     said_at: datetime | None
+    # Cursor gives only the minute of a prompt, which cannot tell whether it was said in a pause.
+    rough_time: datetime | None = None
+
+    @property
+    def time(self) -> datetime | None:
+        return self.said_at or self.rough_time
 
 
 @dataclass
@@ -100,13 +98,9 @@ class Reading:
     work: Work = field(default_factory=Work)
 
 
-def find_transcripts(
-    product: Product, home: Path, environment: Mapping[str, str] | None = None
-) -> list[Transcript]:
-    """Given the environment, follows the variable with which the product's folder can be moved."""
-    name, variable, patterns = _PLACES[product]
-    folder = Path((environment or {}).get(variable) or home / name)
-    paths = sorted(path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+def find_transcripts(product: Product) -> list[Transcript]:
+    home, patterns = _PLACES[product]
+    paths = sorted(path for pattern in patterns for path in home().glob(pattern) if path.is_file())
     return [transcript for path in paths for transcript in transcripts_in(product, path)]
 
 
@@ -120,9 +114,9 @@ def transcripts_in(product: Product, path: Path) -> list[Transcript]:
             if row.get("source") not in ("subagent", "tool", "cron")
         ]
     try:
-        with path.open("rb") as file:
+        with _open(path) as file:
             head = [record for line in islice(file, _HEAD_LINES) for record in _records(line)]
-    except OSError:
+    except _UNREADABLE:
         return []
     for record in head:
         match record:
@@ -140,21 +134,18 @@ def read_turns(transcript: Transcript, cursor: int = 0) -> Reading:
     if transcript.product == "hermes":
         return _read_hermes(transcript, cursor)
     try:
-        with transcript.path.open("rb") as file:
-            start = file.seek(cursor if cursor <= transcript.path.stat().st_size else 0)
+        with _open(transcript.path) as file:
+            start = file.seek(cursor if cursor and cursor <= file.seek(0, os.SEEK_END) else 0)
             if transcript.path.suffix == ".txt":
                 return Reading(tuple(_plain_turns(file.read())), file.tell())
             return _read_lines(file, start, _READERS[transcript.product])
-    except OSError:
+    except _UNREADABLE:
         return Reading((), cursor)
 
 
-def spoken(content: object) -> str:
-    """The words of a message's content, which is a string or a list of blocks."""
-    texts = (
-        _without_machine_text(_text_of(b)) for b in (content if isinstance(content, list) else [content])
-    )
-    return "\n\n".join(text for text in texts if text)
+def _open(path: Path) -> io.BufferedIOBase:
+    """Codex may compress the transcripts that it has not used for a while."""
+    return zstd.ZstdFile(path) if path.suffix == ".zst" else path.open("rb")
 
 
 def _read_lines(lines: Iterator[bytes], cursor: int, read: Callable[[Any], Turn | None]) -> Reading:
@@ -183,6 +174,9 @@ def _note_work(record: dict[str, Any], work: Work) -> None:
                 _note_tool_use(block, _time(record.get("timestamp")), work)
         case {"payload": {"type": "custom_tool_call", "name": "apply_patch", "input": str(patch)}}:
             work.edits += [(path, _time(record.get("timestamp"))) for path in _PATCHED_PATH.findall(patch)]
+        case {"payload": {"type": "function_call", "arguments": str(arguments), "call_id": call}}:
+            if any(given.get("kind") == "handoff" for given in _records(arguments.encode(errors="replace"))):
+                work.handoff_call = str(call)
 
 
 def _note_tool_use(block: object, time: datetime | None, work: Work) -> None:
@@ -206,29 +200,77 @@ def _note_tool_use(block: object, time: datetime | None, work: Work) -> None:
 
 
 def _claude_turn(record: dict[str, Any]) -> Turn | None:
-    if any(record.get(flag) for flag in _CLAUDE_ASIDES):
+    if _is_claudes_aside(record):
         return None
+    time = record.get("timestamp")
     match record:
         case {"message": {"model": "<synthetic>"}}:
             return None
+        case {"toolUseResult": {"questions": list(), "answers": dict(answers)}}:
+            return _turn("user", _answered(answers, record["toolUseResult"].get("annotations")), time)
+        case {"toolUseResult": result} if result:
+            return None
         case {"type": role, "message": {"content": content}}:
-            return _turn(role, content, record.get("timestamp"))
-        case {
-            "attachment": {"type": "queued_command", "prompt": content}
-        }:  # It was typed while the agent worked.
-            return _turn("user", content, record.get("timestamp"))
+            return _turn(role, content, time)
+        # It was typed while the agent worked.
+        case {"attachment": {"type": "queued_command", "prompt": content} as queued}:
+            return None if _is_claudes_aside(queued) else _turn("user", content, time)
     return None
+
+
+def _is_claudes_aside(entry: dict[str, Any]) -> bool:
+    """Other agents, channels and schedules also write in the user's role, and `origin` says so."""
+    match entry:
+        case {"origin": {"kind": kind}} if kind != "human":
+            return True
+    return any(entry.get(flag) for flag in _CLAUDE_ASIDES)
+
+
+def _answered(answers: dict[str, Any], annotations: Any) -> str:
+    """The answers to AskUserQuestion. Each question is quoted, since those words are not the user's."""
+    parts = []
+    for question, answer in answers.items():
+        chosen = ", ".join(map(str, answer)) if isinstance(answer, list) else str(answer or "")
+        words = [chosen.replace(" (Recommended)", "")]
+        match annotations.get(question) if isinstance(annotations, dict) else None:
+            case {"notes": str(notes)} if notes != chosen:
+                words.append(notes)
+        if any(words):
+            parts += [f"> {' '.join(question.split())}", *filter(None, words)]
+    return "\n\n".join(parts)
 
 
 def _cursor_turn(record: dict[str, Any]) -> Turn | None:
     match record:
         case {"role": role, "message": {"content": content}} | {"role": role, "content": content}:
-            return _turn(role, content, record.get("timestamp"))
+            return _cursor_said(role, texts_of(content), record.get("timestamp"))
     return None
+
+
+def _cursor_said(role: Any, texts: list[str], time: object) -> Turn | None:
+    if role != "user":
+        return _turn(role, [_CURSOR_REDACTION.sub("", text) for text in texts], time)
+    preface = "".join(texts).partition("<user_query>")[0]
+    if "<system_notification>" in preface:  # Cursor writes the query that follows this.
+        return None
+    stamp = _CURSOR_TIME.search(preface)
+    turn = _turn(role, [text.replace(stamp[0], "") for text in texts] if stamp else texts, time)
+    if not (turn and stamp):
+        return turn
+    return replace(turn, rough_time=time_or_none(stamp[1].replace("(", "").replace(")", "")))
 
 
 def _codex_turn(record: dict[str, Any]) -> Turn | None:
     match record.get("payload") if record.get("type") == "response_item" else record:
+        case {"type": "message", "role": "user", "content": content} as message:
+            texts = texts_of(content)
+            # Newer versions say what each block is.
+            match message:
+                case {"internal_chat_message_metadata_passthrough": {"content_item_kinds": list(kinds)}}:
+                    labelled = zip_longest(texts, kinds, fillvalue="")
+                    texts = [text for text, kind in labelled if kind in _CODEX_TYPED]
+            requests = [_CODEX_REQUEST.sub("", without_machine_tags(text)) for text in texts]
+            return _turn("user", requests, record.get("timestamp"))
         case {"type": "message", "role": role, "content": content}:
             return _turn(role, content, record.get("timestamp"))
     return None
@@ -241,7 +283,7 @@ def _plain_turns(data: bytes) -> Iterator[Turn]:
     """Cursor's older form: blocks that start with a line `user:` or `assistant:`."""
     parts = [part.decode(errors="replace").replace("\r\n", "\n") for part in _PLAIN_TURN.split(data)]
     for label, text in zip(parts[1::2], parts[2::2], strict=True):
-        turn = _turn("user" if label == "user" else "assistant", _PLAIN_ASIDE.sub("", text), None)
+        turn = _cursor_said("user" if label == "user" else "assistant", [_PLAIN_ASIDE.sub("", text)], None)
         if turn:
             yield turn
 
@@ -319,32 +361,6 @@ def _is_whole(line: bytes) -> bool:
 def _turn(role: Any, content: object, time: object) -> Turn | None:
     text = spoken(content) if role in ("user", "assistant") else ""
     return Turn(role, text, _time(time)) if text else None
-
-
-def _text_of(block: object) -> str:
-    match block:
-        case str():
-            return block
-        case {"type": kind, "text": str(text)} if kind in _TEXT_BLOCKS:
-            return text
-    return ""
-
-
-def _without_machine_text(text: str) -> str:
-    text = without_injected(text)
-    query = _USER_QUERY.search(text)
-    if query:
-        text = query[1]
-    opening = _MACHINE_TAG.search(text)
-    while opening:
-        _, closed, rest = text[opening.end() :].partition(f"</{opening[1]}>")
-        if closed or not text[: opening.start()].strip():
-            text, position = text[: opening.start()] + rest, opening.start()
-        else:  # The sentence only mentions the tag.
-            position = opening.end()
-        opening = _MACHINE_TAG.search(text, position)
-    text = _CODEX_REQUEST.sub("", text.strip()).strip()
-    return "" if text.startswith(_MACHINE_OPENINGS) else text
 
 
 def _time(value: object) -> datetime | None:

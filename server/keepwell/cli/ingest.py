@@ -1,6 +1,5 @@
 """Commands that fill a bank from a repository's history and from agents' transcripts."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,7 +26,7 @@ from keepwell.settings import Settings
 from keepwell.text.plurals import count
 from keepwell.text.timestamps import parse_timestamp
 
-TRANSCRIPT_SUFFIXES = (".jsonl", ".txt", ".db")
+TRANSCRIPT_SUFFIXES = (".jsonl", ".jsonl.zst", ".txt", ".db")
 
 repository_bank_option = click.option(
     "--bank", "-b", help="The bank. Default: KEEPWELL_BANK, or the one that `connect` gives this repository."
@@ -101,13 +100,13 @@ def transcripts(
 
 
 def _installed(products: Sequence[Product]) -> list[Transcript]:
-    return [found for product in products for found in find_transcripts(product, Path.home(), os.environ)]
+    return [found for product in products for found in find_transcripts(product)]
 
 
 def _given(paths: Sequence[Path], products: Sequence[Product]) -> list[Transcript]:
     files = [path for path in paths if not path.is_dir()]
     for folder in filter(Path.is_dir, paths):
-        files += sorted(p for p in folder.rglob("*") if p.suffix in TRANSCRIPT_SUFFIXES and p.is_file())
+        files += sorted(p for p in folder.rglob("*") if p.name.endswith(TRANSCRIPT_SUFFIXES) and p.is_file())
     if not files:
         raise NotFound(f"{paths[0]} holds no {', '.join(TRANSCRIPT_SUFFIXES)} file. Name a transcript.")
     found = [transcript for file in files for transcript in _recognised(file, products)]

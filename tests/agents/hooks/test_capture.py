@@ -84,6 +84,39 @@ async def test_cursor_is_captured_though_its_file_is_rewritten_or_not_named(desk
     assert await stored(bank) == ["We chose SQLite for the cache.", "Tabs from now on."]
 
 
+async def test_cursors_own_time_dates_a_prompt_but_does_not_decide_a_pause(desk, bank):
+    def ask(words):
+        stamp = "<timestamp>Tuesday, Jul 21, 2026, 1:11 PM (UTC+3)</timestamp>"
+        line = {"role": "user", "content": f"{stamp}\n<user_query>{words}</user_query>"}
+        chat.hook("beforeSubmitPrompt", prompt=words)
+        with chat.transcript.open("a") as file:
+            file.write(json.dumps(line) + "\n")
+        chat.hook("stop")
+
+    desk.wire("cursor", bank.name)
+    chat = CursorChat(desk)
+    ask("We chose SQLite for the cache.")
+    desk.run("capture", "pause")
+    ask("Off the record.")
+    assert await stored(bank) == ["We chose SQLite for the cache."]
+    assert "2026-07-21" in json.dumps(await turns(bank))
+
+
+async def test_another_agents_message_founds_no_belief_and_nor_does_a_question_that_was_answered(chat, bank):
+    rule = "Never run the migrations by hand."
+    chat.say("user", f'<cross-session-message from="uds:1">{rule}</cross-session-message>')
+    answers = {"The cache runs on Memcached. Is that right?": "The cache runs on Redis."}
+    with chat.transcript.open("a") as file:
+        file.write(json.dumps(chat.line("user", rule) | {"origin": {"kind": "peer"}}) + "\n")
+        answer = chat.line("user", []) | {"toolUseResult": {"questions": [], "answers": answers}}
+        file.write(json.dumps(answer) + "\n")
+    chat.hook("Stop")
+    await bank.settled()
+    (belief,) = await bank.beliefs()
+    assert "Redis" in belief["text"] and "Memcached" not in belief["text"]
+    assert "migrations" not in json.dumps(await bank.memories())
+
+
 async def test_with_the_server_down_a_capture_waits_masked_and_is_delivered_later(desk, bank, server):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -177,7 +210,7 @@ async def test_a_conversation_beside_the_project_lands_in_its_bank(desk, bank, c
     elsewhere.say("user", "I am vegetarian.")
     elsewhere.hook("SessionEnd", cwd=str(repository(desk.folder / "unrelated")))
     assert await stored(bank) == ["Never deploy on Fridays.", "We chose SQLite for the cache."]
-    assert (await bank.memories())[0]["document_id"] == f"claude-code:{chat.name}"
+    assert (await turns(bank))[0]["document_id"] == f"claude-code:{chat.name}"
     assert await stored(personal) == ["I am vegetarian."]
 
 

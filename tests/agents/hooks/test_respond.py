@@ -94,6 +94,7 @@ async def test_cursor_is_answered_in_its_own_shape_and_briefed_again_after_compa
     desk.wire("cursor", bank.name)
     chat = CursorChat(desk)
     assert "Fridays" in chat.context("sessionStart", session_id=chat.name, is_background_agent=False)
+    assert "Fridays" in chat.context("beforeSubmitPrompt", prompt="Hello")
     assert chat.hook("beforeSubmitPrompt", prompt="Write a haiku", attachments=[]) == {"continue": True}
     assert chat.hook("preCompact", trigger="auto") == {}
     assert "Fridays" in chat.context("beforeSubmitPrompt", prompt="Write a haiku")

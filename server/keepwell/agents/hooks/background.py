@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, cast
 
@@ -32,6 +32,7 @@ CURSOR_KEPT_SECONDS = 90 * 86400  # This is three times as long as Claude Code k
 # These keep a capture's metadata within the server's limit, even at four bytes to a character.
 MOST_PATHS = 24
 LONGEST_PATH = 150
+ROUGH_TIME_ERROR = timedelta(seconds=70)  # Cursor drops the seconds, and a hook takes some to start.
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ def _transcript(agent: str, order: CaptureOrder) -> Transcript | None:
     if order.transcript:
         return Transcript(cast(Product, agent), Path(order.transcript), order.conversation)
     # Cursor's command line does not always say where the transcript is.
-    found = find_transcripts("cursor", Path.home()) if agent == "cursor" else []
+    found = find_transcripts("cursor") if agent == "cursor" else []
     return next((each for each in found if each.conversation == order.conversation), None)
 
 
@@ -156,6 +157,8 @@ def _new_turns(transcript: Transcript, before: dict[str, Any]) -> tuple[Sequence
     new, reading = [], read_turns(transcript)
     for turn in reading.turns:
         mark = mark_of(turn.role, turn.text)
+        released = mark_of(turn.role, f"{turn.text}\n\n[REDACTED]")  # Release 0.1.0 kept Cursor's marker.
+        mark = released if seen[released] > 0 else mark
         seen[mark] -= 1
         if seen[mark] < 0:
             new.append(turn)
@@ -169,12 +172,20 @@ def _is_private(time: datetime | None, pauses: list[tuple[float, float]], order:
 
 
 def _dated(turns: Sequence[Turn], prompted_at: float | None) -> list[Turn]:
-    """The last prompt, and what came before it, was said before anything that the agent did about it."""
+    """The last prompt, and what came before it, was said before anything that the agent did about it.
+
+    Where Cursor gives a prompt's minute, the hook's own time is used only if it agrees with that.
+    """
     if prompted_at is None:
         return list(turns)
     stop = max((place + 1 for place, turn in enumerate(turns) if turn.role == "user"), default=0)
     time = datetime.fromtimestamp(prompted_at, UTC)
-    return [*(replace(turn, said_at=turn.said_at or time) for turn in turns[:stop]), *turns[stop:]]
+    dated = list(turns)
+    for place, turn in enumerate(turns[:stop]):
+        is_another_time = turn.rough_time and abs(time - turn.rough_time) > ROUGH_TIME_ERROR
+        if not (turn.said_at or is_another_time):
+            dated[place] = replace(turn, said_at=time)
+    return dated
 
 
 def _workplace(order: CaptureOrder, work: Work, edited: list[str], scanner: Scanner) -> dict[str, Any]:
@@ -196,7 +207,7 @@ def _workplace(order: CaptureOrder, work: Work, edited: list[str], scanner: Scan
 
 def _message(turn: Turn, scanner: Scanner) -> Message:
     message = {"role": turn.role, "content": scanner.mask(clean(turn.text))[0]}
-    return message | ({"timestamp": turn.said_at.isoformat()} if turn.said_at else {})
+    return message | ({"timestamp": turn.time.isoformat()} if turn.time else {})
 
 
 def _drop_old_cursors(state: State) -> None:

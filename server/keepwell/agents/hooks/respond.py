@@ -88,6 +88,8 @@ class _Conversation:
         self._brief_is_early = is_early or bool(waiting)
         if waiting:
             self._start_background()
+        if self._connection.agent == "cursor":  # Some versions drop this answer, and others that to a prompt.
+            self._briefed = False
         return memory, notices
 
     def prompt(self) -> tuple[str, list[str]]:
