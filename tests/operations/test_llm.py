@@ -284,6 +284,37 @@ async def test_a_conclusion_is_saved_only_by_policy_and_never_proves_itself(bank
     assert "Nobody covers" not in json.dumps([await bank.beliefs(), await bank.memories()])
 
 
+async def test_retagging_moves_extracted_facts_and_retires_a_conclusion_that_spans_tags(bank, script):
+    await bank.retain("Marta owns the ledger service.", tags=["team"])
+    await bank.settled()
+    script.extract = {"facts": [fact("Marta is on leave in February.", "she is on leave in February")]}
+    await bank.retain("Marta says she is on leave in February.", tags=["team"], document_id="leave")
+    await bank.settled()
+    await bank.rest("PUT", json={"policy": {"save_conclusions": True}})
+    script.answer = citing_all("It is so.", concluding="Nobody covers the ledger during February.")
+    assert (await bank.call("reflect", query="Marta"))["saved"]
+
+    await bank.rest("PATCH", "/documents/leave", json={"tags": ["private"]})
+    await bank.settled()
+    assert {memory["text"]: memory["tags"] for memory in await bank.memories()} == {
+        "Marta owns the ledger service.": ["team"],
+        "Marta says she is on leave in February.": ["private"],
+        "Marta is on leave in February.": ["private"],
+    }
+    assert "February" not in json.dumps(await bank.recall("Marta and the ledger in February", tags=["team"]))
+
+
+async def test_an_extraction_that_was_cancelled_runs_when_it_is_retried(bank, script):
+    script.extract = Status(503)
+    items = [{"content": "Marta says she is on leave in February."}]
+    await bank.rest("POST", "/memories", json={"items": items, "operation_id": "leave"})
+    await bank.rest("DELETE", "/operations/leave")
+    assert (await bank.settled())["total_nodes"] == 1
+    script.extract = {"facts": [fact("Marta is on leave in February.", "she is on leave in February")]}
+    await bank.rest("POST", "/operations/leave/retry")
+    assert (await bank.settled())["total_nodes"] == 2
+
+
 async def test_no_conclusion_is_saved_from_a_linked_bank(bank, script):
     other = bank.beside(f"{bank.name}-other")
     await other.retain("Marta is on leave in February.")

@@ -56,16 +56,15 @@ async def test_an_option_that_means_nothing_is_refused_by_name(lamps, options):
     assert next(iter(options)) in refused.json()["detail"]
 
 
-async def test_a_window_puts_its_memories_first(bank):
+async def test_a_window_puts_its_memories_first_and_hides_no_others(bank):
     trips = {"2024-03": "Mia visited a customer in Oslo.", "2024-09": "Mia visited a customer in Rome."}
     await bank.load(
         [{"content": text, "timestamp": f"{month}-10", "kind": "event"} for month, text in trips.items()]
     )
     for month, text in trips.items():
         window = {"start": f"{month}-01", "end": f"{month}-28"}
-        assert (await recall(bank, "Mia's customer visit", temporal_window=window))["results"][0][
-            "text"
-        ] == text
+        first, _ = (await recall(bank, "Where did Mia visit a customer?", temporal_window=window))["results"]
+        assert first["text"] == text
 
 
 @pytest.mark.parametrize(("budget", "rerank"), [("low", True), ("high", False)])
