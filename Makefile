@@ -35,6 +35,7 @@ bench: .venv/installed-dev
 
 fit: .venv/installed-dev
 	PYTHONPATH=server $(BIN)/python -m bench.fit --locomo "$(LOCOMO)" $(ARGS)
+	PYTHONPATH=server $(BIN)/python -m training.prompts --locomo "$(LOCOMO)"
 
 train: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[train]'

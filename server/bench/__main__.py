@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import beliefs, footprint, peer, quality, speed, timelines, writes
+from bench import beliefs, footprint, hooks, peer, quality, speed, timelines, writes
 from bench.report import Report
 from bench.target import Target, WritesFailed, own_server
 
@@ -20,6 +20,8 @@ SUITES = {
     "longmemeval": (quality.longmemeval, "longmemeval"),
     "beliefs": (beliefs.beliefs, "is_keepwell"),
     "timelines": (timelines.timelines, "is_keepwell"),
+    "hooks": (hooks.hooks, "is_keepwell"),
+    "hook-times": (hooks.hook_times, "is_keepwell"),
     "mixed": (timelines.mixed, "store"),
     "updates": (timelines.updates, "updates", "is_keepwell"),
     "peer": (peer.peer, "locomo", "peer"),
@@ -60,6 +62,7 @@ def main() -> int:
         server = None if options.url else stack.enter_context(own_server(options.home))
         target = Target(options.url or server.url)
         options.store, options.is_keepwell = server and server.store, target.is_keepwell
+        options.played, options.at_end = {}, stack.callback
         for name in options.suites or SUITES:
             suite, *needs = SUITES[name]
             if missing := [need for need in needs if not getattr(options, need)]:

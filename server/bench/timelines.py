@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from bench import varied
@@ -47,7 +48,13 @@ def _all_beliefs(target: Target, bank: str) -> list[dict]:
             return found
 
 
-async def play(target: Target, bank: str, lines: list[dict]) -> Counter[str]:
+@dataclass(frozen=True)
+class Played:
+    counts: Counter[str]
+    notes: dict[str, set[int]]  # the notes behind each memory and belief, by its id
+
+
+async def play(target: Target, bank: str, lines: list[dict]) -> Played:
     """Retain a timeline's notes in order, ask its questions, and count what happened."""
     notes = [line for line in lines if "text" in line]
     note_of, named = {}, {}
@@ -76,14 +83,16 @@ async def play(target: Target, bank: str, lines: list[dict]) -> Counter[str]:
         }
         marked = {belief["id"] for belief in beliefs if belief["status"] in MARKED} - marked_before
         counts += _count_marks(notes, quotes, marked, named)
+        behind = {memory: {number} for memory, number in note_of.items()}
+        behind |= {belief: {number for number, _ in said} for belief, said in quotes.items()}
 
-        def notes_of(record: dict) -> set[int | None]:
-            return {number for number, _ in quotes.get(record["id"], [(note_of.get(record["id"]), "")])}
+        def notes_of(record: dict) -> set[int]:
+            return behind.get(record["id"], set())
 
         for question in (line for line in lines if "query" in line):
             results = (await client.call("recall", query=question["query"]))["results"][:3]
             counts += _count_answer(question, results, notes_of)
-    return counts
+    return Played(counts, behind)
 
 
 def _count_marks(notes: list[dict], quotes: dict, marked: set[str], named: dict) -> Counter[str]:
@@ -126,14 +135,24 @@ def _shares(counts: Counter[str]) -> dict:
 
 
 def _paths(options) -> list[Path]:
-    return sorted((options.timelines or TIMELINES / "test").glob("*.jsonl"))
+    return sorted((options.timelines or TIMELINES / "test").resolve().glob("*.jsonl"))
+
+
+def bank_of(path: Path) -> str:
+    return f"timeline-{path.stem}"
+
+
+async def play_all(target: Target, options) -> dict[Path, Played]:
+    """Judging is slow, so each timeline is played once in a run, and its bank lasts until the run ends."""
+    for path in _paths(options):
+        if path not in options.played:
+            options.played[path] = await play(target, bank_of(path), jsonl(path))
+            options.at_end(target.call, "DELETE", bank_of(path), "")
+    return options.played
 
 
 async def timelines(target: Target, report: Report, options) -> None:
-    counts = {}
-    for path in _paths(options):
-        counts[path.stem] = await play(target, f"timeline-{path.stem}", jsonl(path))
-        target.call("DELETE", f"timeline-{path.stem}", "")
+    counts = {path.stem: played.counts for path, played in (await play_all(target, options)).items()}
     report.table("Timelines", {f"{len(counts)} timelines": _shares(sum(counts.values(), Counter()))}, counts)
 
 
@@ -153,9 +172,9 @@ async def mixed(target: Target, report: Report, options) -> None:
     await _found_claims(options.store, f"{target.prefix}-mixed")
     alone, among = Counter(), Counter()
     for path in paths:
-        alone += await play(target, f"timeline-{path.stem}", jsonl(path))
-        among += await play(target, "mixed", jsonl(path))
-        target.call("DELETE", f"timeline-{path.stem}", "")
+        alone += (await play(target, "alone", jsonl(path))).counts
+        among += (await play(target, "mixed", jsonl(path))).counts
+        target.call("DELETE", "alone", "")
     target.call("DELETE", "mixed", "")
     rows = {"alone": _shares(alone), f"among {len(others[:OTHER_NOTES]):,} notes": _shares(among)}
     report.table(f"{len(paths)} timelines, mixed into other notes", rows)

@@ -19,3 +19,5 @@ Access = Literal["read", "write", "admin"]
 Lane = Literal["semantic", "keyword", "graph", "temporal"]
 
 Vector = NDArray[np.float32]
+
+COMMIT = "commit"  # the key of a memory's metadata that holds the start of its commit's hash

@@ -103,9 +103,8 @@ class Desk:
     def wait_for_background(self):
         def is_ours(process):
             words = process.info["cmdline"] or []
-            return "keepwell.agents.hooks.background" in words and any(
-                str(self.home) in word for word in words
-            )
+            is_background = any(word.startswith("keepwell.agents.hooks.") for word in words)
+            return is_background and any(str(self.home) in word for word in words)
 
         until(lambda: not any(map(is_ours, psutil.process_iter(["cmdline"]))), 120)
 

@@ -81,7 +81,8 @@ def test_hermes_is_shown_a_doubt_and_settles_it(memory, bank, tmp_path):
     found = {result["text"]: result for result in use("search", query=QUESTION)["results"]}
     assert found[OLD]["later"][0]["text"] == NEW
     assert use("revise", id=doubted["id"], action="supersede")["status"] == "superseded"
-    assert is_corrected(provider.prefetch(QUESTION))
+    block = provider.prefetch(QUESTION)
+    assert NEW in block and OLD not in block
 
 
 def test_a_wrapped_call_gets_a_note_with_what_was_said_later(memory, bank):

@@ -62,7 +62,9 @@ async def test_a_turn_is_recalled_in_another_chat_and_in_its_own_only_after_comp
 
 async def test_prefetch_keeps_to_its_limit_and_threshold_and_marks_what_is_outdated(bank, start):
     await bank.retain("Deploys moved to Wednesday.", replaces=[await bank.note("Deploys are on Monday.")])
-    assert "superseded] Deploys are on Monday" in start(threshold=0).prefetch("Which day are deploys?")
+    assert "superseded] Deploys are on Monday" in start(threshold=0).prefetch(
+        "Which day were deploys before?"
+    )
     assert start(limit=1).prefetch("Which day are deploys?").count("\n- ") == 1
     assert start(threshold=1).prefetch("when do we ship") == start(prefetch="off").prefetch("deploys") == ""
 
@@ -170,10 +172,11 @@ def test_the_tools_store_search_show_and_delete(start):
     assert [(r["id"], r["text"]) for r in use(provider, "search", query="deploy days")["results"]] == [
         (memory, rule)
     ]
+    assert [result["id"] for result in use(provider, "search", after="2025-01-01")["results"]] == [memory]
     assert "Friday" in json.dumps(use(provider, "profile"))
     assert use(provider, "delete", id=memory)["memories"] == 1
     assert "not found" in use(provider, "delete", id="..")["error"]
-    assert "`query`" in use(provider, "search")["error"]
+    assert "`content`" in use(provider, "store")["error"]
     assert "`text`" in use(provider, "store", text=rule)["error"]
 
 

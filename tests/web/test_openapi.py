@@ -117,6 +117,8 @@ async def visit_memories(call):
     for types in ([], ["observation"]):
         search = {"query": "Alice Chen", "types": types, "include": include, "trace": True}
         assert (await call("POST ~/memories/recall", search))["results"]
+    assert (await call("POST ~/memories/recall", {"limit": 1}))["next_cursor"]
+    assert (await call("POST ~/memories/for-prompt", {"query": "Where does Alice Chen work?"}))["results"]
     belief = (await call("GET ~/observations", query={"status": "superseded"}))["items"][0]["id"]
     entity = (await call("GET ~/entities"))["items"][0]["id"]
     for path in ("observations/{id}", "observations/{id}/history", "memories/{id}", "memories/{id}/history"):

@@ -9,7 +9,7 @@ from pathlib import Path
 from keepwell.agents.repository import git_environment
 from keepwell.exceptions import InvalidInput, Unavailable
 
-# `rev-list` starts no pager, diff driver or signature check. What is left is the fetch with which a partial
+# These commands start no pager, diff driver or signature check. What is left is the fetch with which a partial
 # clone looks for a missing commit, through a transport that the repository chooses.
 _SEALED = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_TERMINAL_PROMPT": "0"}
 _FIELDS = ("%H", "%an", "%ae", "%at", "%B")
@@ -49,16 +49,33 @@ def new_commits(folder: Path, seen: Sequence[str] = ()) -> list[Commit]:
     ]
 
 
+def changed_paths(folder: Path, commits: Sequence[Commit]) -> dict[str, list[str]]:
+    """The paths that each commit changed, by its hash. No file is read, and a merge has none of its own."""
+    paths: dict[str, list[str]] = {commit.hash: [] for commit in commits}
+    options = ("--stdin", "--root", "-r", "-z", "--name-only", "--no-renames", "--no-ext-diff")
+    try:
+        cells = _git(folder, "diff-tree", *options, given="".join(f"{each}\n" for each in paths))
+    except InvalidInput:  # A partial clone may lack the trees, and nothing is fetched for it.
+        return paths
+    current: list[str] = []
+    for cell in filter(None, cells.split("\0")):
+        if cell in paths:
+            current = paths[cell]
+        else:
+            current.append(cell)
+    return paths
+
+
 def _time(seconds: str) -> datetime:
     """An author can claim any date, or none."""
     return datetime.fromtimestamp(min(int(seconds or 0), datetime.now(UTC).timestamp()), UTC)
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def _git(folder: Path, *arguments: str, given: str = "") -> str:
     environment = git_environment() | _SEALED
     command = ["git", "--no-pager", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     try:
-        done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+        done = subprocess.run(command, env=environment, input=given.encode(), capture_output=True)
     except OSError as error:
         raise Unavailable(f"git could not be run ({error}). Install it, and put it on the PATH.") from None
     if done.returncode not in (0, _NO_ANSWER):

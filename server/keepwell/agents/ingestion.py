@@ -9,11 +9,12 @@ from typing import Any
 
 import httpx2
 
-from keepwell.agents.git_history import Commit, new_commits
+from keepwell.agents.git_history import Commit, changed_paths, new_commits
 from keepwell.agents.hermes.plugin.capture import Pauses, mark_of, was_paused
 from keepwell.agents.transcripts import Transcript, Turn, read_turns
 from keepwell.client.http import bank_path, call
 from keepwell.text.clean import clean
+from keepwell.text.paths import kept_paths
 
 GIT_MARK = "git"
 TIPS_REMEMBERED = 64  # There is one for each branch or repository lately ingested.
@@ -48,7 +49,9 @@ class Ingestion:
         for start in range(0, len(commits), COMMITS_AT_ONCE):
             batch = commits[start : start + COMMITS_AT_ONCE]
             reached = list(dict.fromkeys([batch[-1].hash, *tips]))[:TIPS_REMEMBERED]
-            self._send(source="git", commits=list(map(_commit, batch)), marks={GIT_MARK: reached})
+            paths = changed_paths(folder, batch)
+            sent = [_commit(commit, paths[commit.hash]) for commit in batch]
+            self._send(source="git", commits=sent, marks={GIT_MARK: reached})
         self.read += len(commits)
 
     def add_transcript(self, transcript: Transcript) -> None:
@@ -125,11 +128,12 @@ def _turn(turn: Turn) -> dict[str, Any]:
     return {"role": turn.role, "content": clean(turn.text[:CHARACTERS_AT_ONCE]), "timestamp": said_at}
 
 
-def _commit(commit: Commit) -> dict[str, Any]:
+def _commit(commit: Commit, paths: Sequence[str]) -> dict[str, Any]:
     return {
         "hash": commit.hash,
         "author": commit.author[:LONGEST_NAME],
         "by_user": commit.by_user,
         "timestamp": commit.written_at.isoformat(),
         "message": commit.message[:LONGEST_MESSAGE],
+        "paths": kept_paths(paths),
     }

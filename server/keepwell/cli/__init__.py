@@ -15,6 +15,7 @@ COMMANDS = {
     "mcp": "serve",
     "retain": "memory",
     "recall": "memory",
+    "list": "memory",
     "reflect": "memory",
     "read": "memory",
     "revise": "memory",

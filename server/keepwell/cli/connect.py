@@ -16,6 +16,7 @@ from keepwell.agents.connect.claude_memory import memory_folder
 from keepwell.agents.connect.ledger import Draft
 from keepwell.agents.connect.plan import Choices, Plan, open_ledger, project_at
 from keepwell.agents.hermes import install as hermes
+from keepwell.agents.hermes.plugin.private_files import read_json
 from keepwell.agents.local_server import connection_file, connection_name, ensure_server
 from keepwell.agents.stdio import IDLE_SECONDS, try_recall
 from keepwell.cli.options import force_option, given_env_file, say, with_settings
@@ -39,6 +40,11 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Show the changes, and m
 @click.option(
     "--approve/--no-approve", default=None, help="Let the read-only tools run unasked. Default: ask."
 )
+@click.option(
+    "--ingest/--no-ingest",
+    default=None,
+    help="Take in new commits and changed instruction files when a conversation starts. Default: ask.",
+)
 @_everywhere
 @_dry_run
 @force_option
@@ -50,6 +56,7 @@ def connect(
     personal: str | None,
     link: bool,
     approve: bool | None,
+    ingest: bool | None,
     everywhere: bool,
     dry_run: bool,
     force: bool,
@@ -60,6 +67,7 @@ def connect(
     folder = None if everywhere else project_at(Path.cwd())
     choices = Choices(settings, given_env_file(), folder, chosen, personal, link)
     plans = _approved([Plan(agent, choices) for agent in _wanted(names)], approve, ask=not dry_run)
+    plans = _ingesting(plans, ingest, ask=not dry_run)
     drafts = changes.drafts_to_connect(plans)
     if _has_hermes(plans) and not force:
         hermes.protect(homes.hermes())
@@ -136,6 +144,25 @@ def _approved(plans: list[Plan], approve: bool | None, ask: bool) -> list[Plan]:
     ]
 
 
+def _ingesting(plans: list[Plan], ingest: bool | None, ask: bool) -> list[Plan]:
+    """Without an answer, each connection keeps what was chosen for it before."""
+    able = [plan for plan in plans if plan.can_ingest]
+    if ingest and not able:
+        raise InvalidInput(
+            "--ingest needs Claude Code, Codex or Cursor, connected in a git repository without --global. "
+            "Leave it out, and run `keepwell ingest git` when you want."
+        )
+    before = {plan.name: read_json(connection_file(plan.name)).get("ingest", False) for plan in plans}
+    if ingest is None and not all(before[plan.name] for plan in able) and ask and sys.stdin.isatty():
+        ingest = click.confirm(
+            "Keep the bank up to date with this repository's commits and instruction files?", True
+        )
+    return [
+        Plan(plan.agent, replace(plan.choices, ingest=before[plan.name] if ingest is None else ingest))
+        for plan in plans
+    ]
+
+
 def _linked(plan: Plan, url: str) -> Plan:
     try:
         if plan.linked:
@@ -188,6 +215,10 @@ def _advise(plans: list[Plan], url: str) -> None:
             say(f"  {aider_command(connection_file(plan.name))}")
     if any(plan.agent.asks_first and not plan.choices.approve for plan in plans):
         say("To let the read-only tools run without asking, run this again with --approve.")
+    if any(plan.connection.ingest for plan in plans):
+        say("New commits and changed instruction files are taken in when a conversation starts.")
+    elif any(plan.can_ingest for plan in plans):
+        say("To have commits and instruction files taken in as well, run this again with --ingest.")
     launch = plans[0].launch
     if launch.saved is not None and launch.env_file:
         say(f"Your KEEPWELL_ variables were saved for the agent in {launch.env_file.parent}.")

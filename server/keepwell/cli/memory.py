@@ -8,6 +8,7 @@ import click
 import httpx2
 
 from keepwell.cli.options import (
+    Command,
     bank_option,
     connected,
     dry_run_option,
@@ -100,39 +101,72 @@ def _standard_input(encoding: str | None) -> str:
     return decoded.text
 
 
+def _filters(command: Command) -> Command:
+    options = (
+        click.option(
+            "--type", "types", multiple=True, help="world, experience or observation; may be repeated."
+        ),
+        click.option("--kind", "kinds", multiple=True, help="Only this kind; may be repeated."),
+        tag_option,
+        click.option("--tags-match", help="any, all, any_strict, all_strict or exact."),
+        click.option("--as-of", help="Answer with what held at this time."),
+        click.option("--after", help="Only what was said from this time on."),
+        click.option("--before", help="Only what was said before this time."),
+        click.option("--cursor", help="Go on with a list from where it stopped."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
 @click.command()
-@click.argument("query")
+@click.argument("query", required=False)
 @click.option("--limit", default=10, show_default=True, help="Most results.")
 @tokens_option
 @budget_option
-@click.option("--type", "types", multiple=True, help="world, experience or observation; may be repeated.")
-@click.option("--kind", "kinds", multiple=True, help="Only this kind; may be repeated.")
-@tag_option
-@click.option("--tags-match", help="any, all, any_strict, all_strict or exact.")
-@click.option("--as-of", help="Answer with what held at this time.")
+@_filters
 @bank_option
 @json_option
 @with_settings
 def recall(settings: Settings, as_json: bool, **search: Any) -> None:
-    """Search for QUERY."""
-    answer = _ask(settings, "POST", "/memories/recall", json=search)
+    """Search for QUERY, or list without one."""
+    _say_results(_ask(settings, "POST", "/memories/recall", json=search), as_json)
+
+
+@click.command("list")
+@click.option("--limit", default=20, show_default=True, help="Most results, up to 200.")
+@_filters
+@bank_option
+@json_option
+@with_settings
+def list_memories(settings: Settings, as_json: bool, **wanted: Any) -> None:
+    """List memories, the last said first."""
+    _say_results(_ask(settings, "POST", "/memories/recall", json=wanted | {"max_tokens": 10**8}), as_json)
+
+
+def _say_results(answer: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return say_json(answer)
     for result in answer["results"]:
         status = result.get("todo") or result.get("status", "active")
         say(result["text"] if status == "active" else f"({status}) {result['text']}")
         proofs = f"{result['proof_count']} proofs" if result.get("proof_count", 0) > 1 else None
+        is_listed = result["why"] == "listed"
         details = (
             result["id"],
             result["date"],
-            f"score {result['score']:.2f}",
+            result["kind"] if is_listed else f"score {result['score']:.2f}",
             proofs,
-            result["why"],
+            None if is_listed else result["why"],
             result.get("hint"),
         )
         say("  " + " | ".join(filter(None, details)), dim=True)
+        for claim in result.get("outdated", []):
+            say(f"  No longer true: {claim}")
         for later in result.get("later", []):
             say(f"  Later ({later['date']}): {later['text']} [{later['id']}]")
+    if "next_cursor" in answer:
+        return say(f"More follow: repeat this with --cursor {answer['next_cursor']}", dim=True)
     return _say_changes(answer)
 
 

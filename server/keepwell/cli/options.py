@@ -13,6 +13,8 @@ from typing import Any
 import click
 import httpx2
 
+from keepwell.agents.hooks.connection import connection_at
+from keepwell.agents.local_server import connections_folder
 from keepwell.client.address import find_server
 from keepwell.client.http import http_client
 from keepwell.exceptions import Conflict
@@ -24,7 +26,14 @@ Command = Callable[..., None]
 # Stored text must not be able to drive the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-bank_option = click.option("--bank", "-b", help="The bank. Default: KEEPWELL_BANK, or `default`.")
+
+class _BankOption(click.Option):
+    """With it, a command that is run in a connected project uses that project's bank."""
+
+
+bank_option = click.option(
+    "--bank", "-b", cls=_BankOption, help="The bank. Default: KEEPWELL_BANK, this project's, or `default`."
+)
 force_option = click.option("--force", is_flag=True, help="Replace a file that Keepwell did not write.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -39,12 +48,27 @@ def with_settings(command: Command) -> Command:
     @click.option("--data-dir", type=click.Path(path_type=Path), help="Folder of the embedded database.")
     @functools.wraps(command)
     def run(env_file: Path | None, **options: Any) -> None:
-        shared = click.get_current_context().find_root().params
+        context = click.get_current_context()
+        shared = context.find_root().params
         overrides = {name: options.pop(name) for name in list(options) if name in Settings.model_fields}
         overrides["data_dir"] = overrides["data_dir"] or shared["data_dir"]
-        command(load_settings(env_file or shared["env_file"], **overrides), **options)
+        settings = load_settings(env_file or shared["env_file"], **overrides)
+        if any(isinstance(parameter, _BankOption) for parameter in context.command.params):
+            settings = with_project_bank(settings)
+        command(settings, **options)
 
     return run
+
+
+def with_project_bank(settings: Settings) -> Settings:
+    """Unless a bank was named, the one that an agent reads here. It is said where it cannot spoil a pipe."""
+    if "bank" in settings.model_fields_set:
+        return settings
+    connection = connection_at(Path.cwd(), connections_folder(), settings.store_id, settings.url)
+    if connection is None:
+        return settings
+    say(f"Using bank '{connection.bank}', to which this project is connected.", err=True, dim=True)
+    return settings.model_copy(update={"bank": connection.bank})
 
 
 def given_env_file() -> Path | None:

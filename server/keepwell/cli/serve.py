@@ -16,7 +16,7 @@ import click
 
 from keepwell.agents.local_server import announced
 from keepwell.agents.stdio import relay_for
-from keepwell.cli.options import bank_option, say, with_settings
+from keepwell.cli.options import say, with_settings
 from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict, Unavailable
 from keepwell.settings import Settings
@@ -86,7 +86,7 @@ def _greet(settings: Settings, url: str) -> None:
 
 
 @click.command()
-@bank_option
+@click.option("--bank", "-b", help="The bank. Default: KEEPWELL_BANK, or `default`.")
 @click.option(
     "--connection",
     type=click.Path(path_type=Path),

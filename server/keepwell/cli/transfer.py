@@ -24,6 +24,7 @@ from keepwell.cli.options import (
     protect,
     say,
     say_json,
+    with_project_bank,
     with_settings,
 )
 from keepwell.client.http import bank_path, call, checked
@@ -128,7 +129,9 @@ def _download(settings: Settings, form: Format, target: IO[bytes]) -> None:
     "paths", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True, path_type=Path)
 )
 @click.option(
-    "--bank", "-b", help="The bank. Default: KEEPWELL_BANK, the one that an export names, or `default`."
+    "--bank",
+    "-b",
+    help="The bank. Default: KEEPWELL_BANK, the one that an export names, this project's, or `default`.",
 )
 @encoding_option
 @click.option("--wait", is_flag=True, help="Return only when the background work is done.")
@@ -152,6 +155,8 @@ def import_paths(
     check_bank_name(settings.bank)
     with ExitStack() as stack:
         source = open_sources(paths, encoding, stack)
+        if isinstance(source, list):  # An export is not poured into another bank unasked.
+            settings = with_project_bank(settings)
         report = asyncio.run(_import(settings, source, dry_run, stack.enter_context(_progress())))
     if wait and not dry_run:
         with connected(settings) as http:

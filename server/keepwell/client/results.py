@@ -76,6 +76,7 @@ class Result(_Answer):
 
 class Recalled(_Answer):
     results: list[Result]
+    next_cursor: str | None = None  # Only a list that goes on has one.
     note: str | None = None
 
 

@@ -55,7 +55,7 @@ class Client:
 
     def recall(
         self,
-        query: str,
+        query: str | None = None,
         *,
         limit: int = 10,
         max_tokens: int = 2048,
@@ -66,11 +66,18 @@ class Client:
         tags_match: TagsMatch = "any",
         query_timestamp: datetime | str | None = None,
         as_of: datetime | str | None = None,
+        after: datetime | str | None = None,
+        before: datetime | str | None = None,
+        cursor: str | None = None,
     ) -> Recalled:
-        """What the bank knows, best first. `results` is empty when nothing is relevant."""
+        """What the bank knows, best first. `results` is empty when nothing is relevant.
+
+        With no query it lists what passes the filters, newest first. Pass `next_cursor` as `cursor` to go on.
+        """
         size = {"limit": limit, "max_tokens": max_tokens, "budget": budget}
         only = {"types": types, "kinds": kinds, "tags": tags, "tags_match": tags_match, "as_of": as_of}
-        answer = self._post("/memories/recall", query=query, query_timestamp=query_timestamp, **size, **only)
+        times = {"query_timestamp": query_timestamp, "after": after, "before": before}
+        answer = self._post("/memories/recall", query=query, cursor=cursor, **times, **size, **only)
         return Recalled.model_validate(answer)
 
     def reflect(

@@ -243,7 +243,7 @@ MECHANICAL = re.compile(
     r"|(?:\w+\([^)]*\): |\w+: )?bump \S+ from \S+ to ",
     re.IGNORECASE,
 )
-MERGED_REQUEST = re.compile(r"Merge pull request #\d+ from \S+\s*")
+MERGED_REQUEST = re.compile(r"Merge pull request (?P<number>#\d+) from \S+\s*")
 TRAILER = re.compile(
     r"^(?:[A-Z][a-z]+(?:-[A-Za-z]+)*-(?:[Bb]y|[Ii]d|[Oo]n|[Tt]o):|Cc:|git-svn-id:"
     r"|\(cherry picked from|This reverts commit|\W*Generated with ).*",

@@ -11,13 +11,16 @@ from keepwell.digests.statements import Excerpt, Selection
 from keepwell.operations.intake import Item
 from keepwell.operations.preparation import Request
 from keepwell.operations.retain import commit
+from keepwell.operations.rewriting import rewrite_memories
 from keepwell.policy import policy_of
 from keepwell.services import Services
-from keepwell.store import digests, memories, observations
+from keepwell.store import digests, listing, memories, observations
 from keepwell.store.banks import Writer
 from keepwell.store.digests import ADDED_BY, Digest, DigestItem, DigestStatus, Source
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank
+from keepwell.text.paths import PATHS
+from keepwell.vocabulary import COMMIT
 
 # Statements made at one moment are set this far apart, so that the later of two rivals wins.
 TICK = timedelta(microseconds=1)
@@ -53,6 +56,21 @@ async def add_to_digest(
     await digests.add_items(db, bank.id, items)
     writer.subject = public_id(bank, "dig", digest.id)
     return digest, len(items)
+
+
+async def add_missing_paths(writer: Writer, known: Sequence[Excerpt]) -> None:
+    """Commits that were stored without their paths get them when they are read again."""
+    paths = {
+        each.details[COMMIT]: each.details[PATHS].splitlines() for each in known if PATHS in each.details
+    }
+    stored = await listing.of_commits(writer.db, writer.bank.id, paths) if paths else []
+    changes = [
+        (memory, replace(memory, metadata=memory.metadata | {PATHS: paths[memory.metadata[COMMIT]]}))
+        for memory in stored
+        if PATHS not in memory.metadata
+    ]
+    if changes:
+        await rewrite_memories(writer, changes)
 
 
 async def _still_new(writer: Writer, statements: Sequence[Excerpt]) -> list[Excerpt]:
@@ -98,15 +116,26 @@ async def _retain(services: Services, writer: Writer, items: Sequence[DigestItem
 
 
 def _as_item(bank: Bank, item: DigestItem) -> Item:
+    paths = {PATHS: item.details[PATHS].splitlines()} if PATHS in item.details else {}
     return Item(
         content=item.text,
         kind=item.kind,
         timestamp=item.said_at + TICK * item.position,
-        context="git commit {commit} by {author}".format(**item.details)
-        if "commit" in item.details
-        else None,
-        metadata={ADDED_BY: public_id(bank, "dig", item.digest), "item": item.position, **item.details},
+        context=_context(item.details),
+        metadata={
+            ADDED_BY: public_id(bank, "dig", item.digest),
+            "item": item.position,
+            **item.details,
+            **paths,
+        },
     )
+
+
+def _context(details: dict[str, str]) -> str | None:
+    if COMMIT not in details:
+        return None
+    request = f", merging {details['request']}" if "request" in details else ""
+    return f"git commit {details[COMMIT]} by {details['author']}{request}"
 
 
 async def _mark_echoes(services: Services, writer: Writer, statements: Sequence[int]) -> None:

@@ -10,7 +10,13 @@ from pydantic import Field, StringConstraints
 
 from keepwell.answers import Answer
 from keepwell.arguments import MAX_ITEMS, Arguments, Label
-from keepwell.digests.filing import add_to_digest, judge_sources, retract_captured, store_items
+from keepwell.digests.filing import (
+    add_missing_paths,
+    add_to_digest,
+    judge_sources,
+    retract_captured,
+    store_items,
+)
 from keepwell.digests.novelty import news_among, refusal_hash
 from keepwell.digests.statements import Commit, Conversation, read_captured, read_commits, read_conversations
 from keepwell.exceptions import Conflict, InvalidInput, NotFound
@@ -137,6 +143,8 @@ async def ingest(services: Services, name: str, request: IngestRequest) -> Inges
     continues = number_of(bank, "dig", request.continues or "")
     async with services.writing(name, "ingest") as writer:
         digest, kept = await add_to_digest(services, writer, request.source, news, continues)
+        added = {statement.text for statement in news.statements}
+        await add_missing_paths(writer, [each for each in selection.statements if each.text not in added])
         await marks.save(writer.db, bank.id, {INGEST_MARKS + key: at for key, at in request.marks.items()})
     return Ingested(
         considered=selection.considered,

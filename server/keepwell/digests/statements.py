@@ -17,9 +17,10 @@ from keepwell.secrets.scanner import MARKER
 from keepwell.services import Services
 from keepwell.store.records import Memory
 from keepwell.text.conversation import role_of, speaker_prefix
+from keepwell.text.paths import PATHS, kept_paths
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.split import split
-from keepwell.vocabulary import Kind
+from keepwell.vocabulary import COMMIT, Kind
 
 STRANGER = "Contributor"
 SHORT_HASH = 10
@@ -43,6 +44,7 @@ class Commit(Arguments):
     by_user: bool = Field(False, description="Whether the bank's user wrote it, so that it is their word.")
     timestamp: Timestamp
     message: str = ""
+    paths: list[str] = Field([], description="The files that it changed. The first 100 are kept.")
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,13 @@ def read_commits(masker: Masker, commits: Sequence[Commit]) -> Selection:
     statements = []
     for commit in commits:
         author = masker.text(commit.author)
-        details = {"commit": masker.text(commit.hash)[:SHORT_HASH], "author": author}
+        details = {COMMIT: masker.text(commit.hash)[:SHORT_HASH], "author": author}
+        paths = kept_paths(map(masker.text, kept_paths(commit.paths)))
+        if paths:
+            details[PATHS] = "\n".join(paths)
+        merged = MERGED_REQUEST.match(commit.message)
+        if merged:  # The line that gives the number is no part of the statement.
+            details["request"] = merged["number"]
         speaker = "User" if commit.by_user else _speaker_name(author)
         statements += [
             Excerpt(speaker, words, kind, _at_most_now(commit.timestamp), details)

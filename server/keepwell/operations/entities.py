@@ -8,6 +8,7 @@ from keepwell.store import entities
 from keepwell.store.banks import Writer
 from keepwell.store.records import Entity, Memory
 from keepwell.text.entities import Mention, candidate_keys, find_mentions, name_key
+from keepwell.text.paths import paths_in
 
 MEMORIES_PER_LOOKUP = 25
 # First words of two-word names that are nobody's first name, and so no alias.
@@ -74,7 +75,10 @@ class _Resolver:
 def _mentions_in(memory: Memory) -> list[Mention]:
     speaker = memory.speaker if memory.speaker and memory.speaker.lower() != memory.role else None
     spoken_by = [Mention(speaker, name_key(speaker), "name")] if speaker else []
-    return [mention for mention in spoken_by + find_mentions(memory.text) if 0 < len(mention.key) <= 200]
+    changed = [Mention(path, name_key(path), "path") for path in paths_in(memory.metadata)]
+    return [
+        mention for mention in spoken_by + changed + find_mentions(memory.text) if 0 < len(mention.key) <= 200
+    ]
 
 
 async def link_entities(writer: Writer, memories: Sequence[Memory]) -> None:

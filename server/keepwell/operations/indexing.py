@@ -13,8 +13,9 @@ from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.jobs import JobKind
 from keepwell.store.records import Bank, Memory, Trait, neighbour
+from keepwell.text.paths import paths_in
 from keepwell.text.periods import find_period, mentions_time
-from keepwell.text.terms import terms
+from keepwell.text.terms import is_identifier, terms
 
 JOB_SIZES: dict[JobKind, int] = {"embed": 64, "judge": 64, "rejudge": 32, "extract": 12}  # in memories
 MAX_CONTEXT_TERMS = 24
@@ -49,7 +50,14 @@ def analyse(memory: Memory, said_at: datetime) -> Indexed:
     )
     start, end = (period.start, period.end) if period else (None, None)
     analysed = replace(memory, length=len(found), traits=int(traits), about_start=start, about_end=end)
-    return analysed, Counter(found)
+    # A changed file is found by its name, and not by the words in its name or its folders' names.
+    names = {term for path in paths_in(memory.metadata) for term in _names_of(path)}
+    return analysed, Counter(found) | Counter(names)
+
+
+def _names_of(path: str) -> list[str]:
+    found = terms(path)
+    return [term for term in found if is_identifier(term)] or found
 
 
 async def store(writer: Writer, indexed: Sequence[Indexed]) -> None:

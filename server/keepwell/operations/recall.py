@@ -8,8 +8,8 @@ from pydantic import Field
 
 from keepwell.answers import Answer, compact_json, sentences
 from keepwell.operations.records import document_names
-from keepwell.search.find import Search, find
-from keepwell.search.results import MORE, Result
+from keepwell.search.results import MORE, MORE_LISTED, Position, Result
+from keepwell.search.routing import Lookup, look_up, understand
 from keepwell.services import Services
 from keepwell.store import entities, memories, observations
 from keepwell.store.database import Session
@@ -23,32 +23,40 @@ NO_ROOM = "Raise max_tokens."
 SHORTEST_CUT = 8  # tokens of text that are still worth showing
 
 
-class RecallRequest(Search):
+class RecallRequest(Lookup):
     limit: int = Field(10, ge=1, description="Most results.")
     max_tokens: int = Field(2048, ge=1, description="Bound on the whole answer.")
 
 
 class Recalled(Answer):
     results: list[dict[str, Any]]  # each as `Result.compact` gives it
+    next_cursor: str | None = None
     note: str | None = None
 
 
 async def recall(services: Services, name: str, request: RecallRequest) -> Recalled:
-    found = await find(services, name, request, min(request.limit, MAX_RESULTS))
-    whole = Recalled(results=[result.compact() for result in found.results], note=found.note)
+    understood = await understand(services, request)
+    found = await look_up(services, name, request, understood, min(request.limit, MAX_RESULTS))
+    shown = [result.compact() for result in found.results]
+    whole = Recalled(results=shown, next_cursor=found.next_cursor, note=found.note)
     if whole.tokens() <= request.max_tokens:
         return whole
     if not found.results:
         room = request.max_tokens - Recalled(results=[], note="-").tokens()
         return Recalled(results=[], note=shorten(found.note or "", room))
-    longest_note = sentences(found.warning, max(MORE, CUT, key=estimate_tokens))
-    room = request.max_tokens - Recalled(results=[], note=longest_note).tokens()
+    longest_note = sentences(found.warning, max(MORE, MORE_LISTED, CUT, key=estimate_tokens))
+    cursors = [Position.of(result).cursor for result in found.results] if found.is_list else []
+    longest_cursor = max(cursors, key=estimate_tokens, default=None)
+    room = request.max_tokens - Recalled(results=[], next_cursor=longest_cursor, note=longest_note).tokens()
     fitting = found.within(room, Result.tokens)
     if fitting.results:
-        return Recalled(results=whole.results[: len(fitting.results)], note=fitting.note)
-    cut = _cut(whole.results[0], room)
+        return Recalled(
+            results=shown[: len(fitting.results)], next_cursor=fitting.next_cursor, note=fitting.note
+        )
+    cut = _cut(shown[0], room)
     if cut:
-        return Recalled(results=[cut], note=sentences(found.warning, CUT))
+        first = replace(found, results=found.results[:1], more=found.more or len(shown) > 1)
+        return Recalled(results=[cut], next_cursor=first.next_cursor, note=sentences(found.warning, CUT))
     return Recalled(results=[], note=NO_ROOM)
 
 

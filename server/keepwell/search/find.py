@@ -1,13 +1,13 @@
 """Searching a bank from query to results: the lanes, the ranking, reranking, and the choice of results."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
-from typing import get_args
+from typing import Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from keepwell.answers import sentences
@@ -52,6 +52,14 @@ class Search(Arguments):
         None, description='The time, with offset, that "yesterday" counts from.'
     )
     as_of: Timestamp | None = Field(None, description="Answer with what held at this time.")
+    after: Timestamp | None = Field(None, description="Only what was said from this time on.")
+    before: Timestamp | None = Field(None, description="Only what was said before this time.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.after and self.before and self.after >= self.before:
+            raise ValueError("`after` must be earlier than `before`. For one day, give the next as `before`")
+        return self
 
     def filter(self) -> Filter:
         types = set(self.types or ALL_TYPES)
@@ -64,6 +72,8 @@ class Search(Arguments):
             tag_group=all_of(self.tag_groups),
             as_of=self.as_of,
             believed=not raw,
+            after=self.after,
+            before=self.before,
         )
 
 
@@ -76,9 +86,10 @@ async def find(
     trace: bool = False,
     *,
     linked: bool = True,
+    embedded: Mapping[str, Vector] | None = None,
 ) -> Found:
     """Search a bank and, unless `linked` is false, those that it is linked to."""
-    run = _Run(services, search, wanted, lanes, trace)
+    run = _Run(services, search, wanted, lanes, trace, embedded or {})
     async with services.database.read() as db:
         bank = await banks.find(db, name)
         readable = [bank] if bank else []
@@ -103,7 +114,13 @@ class _Run:
     """The steps of one search. The query is embedded once, however many banks are searched."""
 
     def __init__(
-        self, services: Services, search: Search, wanted: int, lanes: Collection[Lane], trace: bool
+        self,
+        services: Services,
+        search: Search,
+        wanted: int,
+        lanes: Collection[Lane],
+        trace: bool,
+        embedded: Mapping[str, Vector],
     ) -> None:
         self._services = services
         self._search = search
@@ -114,6 +131,7 @@ class _Run:
         self._wanted = wanted
         self._lanes = lanes
         self._traces = trace
+        self._embedded = embedded
         self._embed = cache(lambda text: asyncio.ensure_future(self._embedding(text)))
         self._timed = Stopwatch()
         self._warnings: list[str] = []
@@ -169,6 +187,8 @@ class _Run:
     async def _embedding(self, text: str) -> Vector | None:
         if "semantic" not in self._lanes:
             return None
+        if text in self._embedded:
+            return self._embedded[text]
         try:
             vector: Vector = (await self._services.embedder.embed([text]))[0]
         except Unavailable as error:

@@ -1,14 +1,16 @@
 """A result, which has one shape from the search to the answer, and how results are fitted into a budget."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, Self
 
 from keepwell.answers import compact_json, day, sentences
 from keepwell.beliefs.later import Later, later_note
+from keepwell.exceptions import InvalidInput
 from keepwell.search.handoffs import place_of
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.ids import public_id
@@ -18,7 +20,11 @@ from keepwell.text.tokens import estimate_tokens, pack
 from keepwell.vocabulary import ResultType, Status
 
 MORE = "More matched: raise limit or max_tokens."
+MORE_LISTED = "More follow: repeat this with `cursor`."
 MOST_RIVALS = 3
+CERTAIN = 20.0  # the odds of what is listed or looked up, and so needs no ranking
+EPOCH = datetime(1000, 1, 1, tzinfo=UTC) - timedelta(days=1)  # before any time that a memory can have
+MICROSECOND = timedelta(microseconds=1)
 # Even a plain answer has odds of about one to ten in the fitting sets. The score shows those odds as 0.5.
 SCORE_MIDDLE, SCORE_SPREAD = -2.5, 2.0
 
@@ -143,6 +149,32 @@ class Result:
         return estimate_tokens(compact_json(self.compact())) + 1
 
 
+@dataclass(frozen=True, order=True)
+class Position:
+    """A result's place in a list. It stays the same whatever is retained or forgotten meanwhile."""
+
+    said_at: datetime
+    bank: str
+    memory: int
+    belief: int
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        belief = result.belief.id if result.belief and result.as_belief else 0
+        return cls(result.memory.said_at, result.bank.tag, result.memory.id, belief)
+
+    @classmethod
+    def read(cls, cursor: str) -> Self:
+        parts = re.fullmatch(r"([0-2]?[0-9a-f]{1,14})\.(\w+)\.([0-9a-f]{1,15})\.([0-9a-f]{1,15})", cursor)
+        if parts is None:
+            raise InvalidInput("`cursor` is not the `next_cursor` of a list. Leave it out to start again.")
+        return cls(EPOCH + int(parts[1], 16) * MICROSECOND, parts[2], int(parts[3], 16), int(parts[4], 16))
+
+    @property
+    def cursor(self) -> str:
+        return f"{(self.said_at - EPOCH) // MICROSECOND:x}.{self.bank}.{self.memory:x}.{self.belief:x}"
+
+
 @dataclass(frozen=True)
 class Found:
     """The results of a search, best first."""
@@ -154,15 +186,23 @@ class Found:
     searched: list[Bank] = field(default_factory=list)  # the banks that had anything in them
     filtered: bool = False
     trace: dict[str, Any] | None = None
+    is_list: bool = False
+    remedy: str | None = None  # for an empty answer
+
+    @property
+    def next_cursor(self) -> str | None:
+        return Position.of(self.results[-1]).cursor if self.is_list and self.more and self.results else None
 
     @property
     def note(self) -> str | None:
         if self.results or self.more or not self.searched:
-            return sentences(self.warning, MORE if self.more else None)
+            more = MORE_LISTED if self.next_cursor else MORE
+            return sentences(self.warning, more if self.more else None)
         passing = " that pass the filter" if self.filtered else ""
         among = count(sum(bank.memory_count for bank in self.searched), "memory")
         names = ", ".join(f"'{bank.name}'" for bank in self.searched)
-        return sentences(self.warning, f"No relevant memories{passing} among {among} in {names}.")
+        nothing = "Nothing to list" if self.is_list else f"No relevant memories{passing}"
+        return sentences(self.warning, f"{nothing} among {among} in {names}.", self.remedy)
 
     def within(self, tokens: int, cost: Callable[[Result], int]) -> Self:
         """Keep the leading results that fit the budget."""

@@ -18,6 +18,8 @@ _TAGS = array_parameter("tags", Text)
 _WAS_CURRENT = and_(memories.c.said_at <= _AS_OF, or_(IS_CURRENT, memories.c.retired_at > _AS_OF))
 _HAS_TYPE = memories.c.type == bindparam("type")
 _HAS_KIND = memories.c.kind == any_(array_parameter("kinds", Text))
+_SAID_AFTER = memories.c.said_at >= bindparam("said_after", type_=Time)
+_SAID_BEFORE = memories.c.said_at < bindparam("said_before", type_=Time)
 _IS_BELIEVED = has_row(evidence, evidence.c.bank == memories.c.bank, evidence.c.memory == memories.c.id)
 _IS_UNTAGGED = memories.c.tags == constant("{}")
 _HAS_TAGS: dict[TagsMatch, Condition] = {
@@ -44,6 +46,9 @@ class Filter:
     # Only memories that are evidence for a belief.
     believed: bool = False
     tag_group: Group | None = None  # holds as well as `tags`
+    # These two bound when a result was said. Unlike `as_of`, they hide no correction.
+    after: datetime | None = None
+    before: datetime | None = None
 
     @property
     def narrows(self) -> bool:
@@ -59,6 +64,10 @@ class Filter:
             conditions.append(_HAS_KIND)
         if self.believed:
             conditions.append(_IS_BELIEVED)
+        if self.after:
+            conditions.append(_SAID_AFTER)
+        if self.before:
+            conditions.append(_SAID_BEFORE)
         return tuple(conditions)
 
     @property
@@ -74,7 +83,8 @@ class Filter:
     def values(self) -> dict[str, Any]:
         """The parameters of the conditions."""
         grouped = values_of(self.tag_group) if self.tag_group else {}
-        return {"type": self.type, "kinds": self.kinds, "tags": self.tags, "as_of": self.as_of, **grouped}
+        times = {"as_of": self.as_of, "said_after": self.after, "said_before": self.before}
+        return {"type": self.type, "kinds": self.kinds, "tags": self.tags, **times, **grouped}
 
 
 EVERYTHING = Filter()

@@ -82,7 +82,8 @@ INTENTS = (
         "What do we know?",
         "Search long-term memory. Call it before starting a task, making a choice or debugging an error, "
         "and when earlier work, people or preferences come up. Matches meaning, exact identifiers, names "
-        'and times ("last week"). Current beliefs come first; no results means nothing relevant is stored.',
+        'and times ("last week"). Current beliefs come first; no results means nothing relevant is stored. '
+        "With no query, it lists what passes the filters.",
         recall.RecallRequest,
         recall.recall,
         always_loaded=True,

@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from keepwell.agents.hermes.plugin.injection import without_injected
-from keepwell.agents.hooks import memories
 from tests.agents.desk import Chat, CodexChat, CursorChat, write
 
 FACT, QUESTION = (
@@ -56,37 +55,6 @@ async def test_a_superseded_memory_is_not_given(chat, bank):
 @pytest.mark.parametrize("prompt", ["", "/clear", "\ud800 \x00", "log line\n" * 50_000])
 def test_any_prompt_is_taken(chat, prompt):
     assert chat.hook("UserPromptSubmit", prompt=prompt) == {}
-
-
-def test_memories_are_few_confident_and_within_the_cap():
-    scores = [memories.CONFIDENT / 2] + [0.99] * 9
-    results = [{"id": f"mem_{n}", "text": f"word{n} " * 900, "score": s} for n, s in enumerate(scores)]
-    given = set()
-
-    def ids(room):
-        return [line.split()[-1] for line in memories.chosen_lines(results, "doc", given, room)]
-
-    assert ids(memories.CONVERSATION_TOKENS) == ["[mem_1]", "[mem_2]", "[mem_3]"]
-    assert ids(200) == ["[mem_4]"]
-    assert ids(0) == []
-
-
-def test_a_note_is_never_given_without_what_was_said_later():
-    later = {"id": "mem_2", "text": "Deploys go through Argo CD.", "date": "2026-02-01"}
-    note = {"id": "mem_1", "text": "Deploy with the script. " * 9, "score": 0.9}
-
-    def chosen(result, given, room=1000):
-        return "\n".join(memories.chosen_lines([result], "doc", given, room))
-
-    for given_before in (note, later | {"score": 0.9}):
-        given = set()
-        assert chosen(given_before, given)
-        line = chosen(note | {"later": [later]}, given)
-        assert "the script" in line and "Later: Deploys go through Argo CD. [mem_2, 2026-02-01]" in line
-        assert chosen(note | {"later": [later]}, given) == ""
-    alone = "- Deploys go through Argo CD. [mem_2, 2026-02-01]"
-    assert chosen(note | {"later": [later], "status": "superseded"}, set()) == alone
-    assert [chosen(note | {"later": [later]}, set(), room) for room in (40, 5)] == [alone, ""]
 
 
 async def test_cursor_is_answered_in_its_own_shape_and_briefed_again_after_compaction(desk, bank):

@@ -10,6 +10,7 @@ from pathlib import Path
 from keepwell.agents.connect.catalog import Agent, Wiring
 from keepwell.agents.connect.ledger import Edit, Ledger
 from keepwell.agents.hooks.connection import Connection
+from keepwell.agents.hooks.events import MOMENTS
 from keepwell.agents.local_server import (
     Launch,
     connection_file,
@@ -35,6 +36,7 @@ class Choices:
     personal: str | None = None
     link: bool = True
     approve: bool = False
+    ingest: bool = False
 
 
 def project_at(folder: Path) -> Path | None:
@@ -109,7 +111,13 @@ class Plan:
             url=settings.url,
             key=settings.key,
             repository=bank_for(self.folder) if self.folder else None,
+            ingest=self.choices.ingest and self.can_ingest,
         )
+
+    @property
+    def can_ingest(self) -> bool:
+        """It takes a repository, and a hook that runs at the start of a conversation."""
+        return bool(self.folder and self.agent.name in MOMENTS and root_of(self.folder))
 
     @property
     def _personal(self) -> str:

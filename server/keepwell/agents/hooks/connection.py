@@ -29,6 +29,7 @@ class Connection(NamedTuple):
     url: str | None
     key: str | None
     repository: str | None = None  # This is the same in every worktree and clone of `folder`.
+    ingest: bool = False  # New commits and changed instruction files are taken in at each start.
 
     @classmethod
     def load(cls, path: Path) -> "Connection":
@@ -122,6 +123,15 @@ def project_connection(own: Connection, folder: Path) -> Connection | None:
     projects, folders = _projects(own), [folder.resolve()]
     found = _around(projects, folders) or _of_same_repository(projects, folders)
     return found[0] if found else None
+
+
+def connection_at(folder: Path, connections: Path, store: str, url: str | None) -> Connection | None:
+    """The same for a command, which belongs to no agent. Only connections to its own server count."""
+    every = map(Connection.load, sorted(connections.glob("*-*.json")))
+    projects = [each for each in every if each.folder and each.url == url and (url or each.store == store)]
+    folders = [folder.resolve()]
+    found = _around(projects, folders) or _of_same_repository(projects, folders)
+    return max(found, key=lambda each: len(each.folder or ""), default=None)
 
 
 def _projects(own: Connection) -> list[Connection]:

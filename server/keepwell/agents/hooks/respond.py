@@ -18,6 +18,7 @@ from keepwell.text.plurals import count
 from keepwell.text.tokens import estimate_tokens
 
 BACKGROUND = "keepwell.agents.hooks.background"
+CATCH_UP = "keepwell.agents.hooks.catch_up"
 NOT_FOUND = 404  # Another program has taken the local port.
 PAUSED = "Capture is paused until `keepwell capture resume`."
 # A conversation that starts while another is being captured waits this long, to begin with all of it.
@@ -80,6 +81,9 @@ class _Conversation:
             notices.append(f"Holding {count(waiting, 'capture')} on disk until the server takes delivery.")
         if self._pauses.is_paused():
             notices.append(PAUSED)
+        if self._connection.ingest:
+            folders = [str(Path(folder).absolute()) for folder in self._event.folders]
+            self._start(CATCH_UP, self._connection.path, *folders)
         try:
             memory = self._brief(Bank(self._connection))
         except CallFailed as error:
@@ -158,7 +162,7 @@ class _Conversation:
         room = memories.CONVERSATION_TOKENS - self._spent
         if room <= 0:
             return []
-        lines = memories.chosen_lines(bank.recall(self._event.prompt), self._document, self._given, room)
+        lines = bank.lines_for(self._event.prompt, self._document, self._given, room)
         self._spent += sum(map(estimate_tokens, lines))
         return lines
 
@@ -175,9 +179,11 @@ class _Conversation:
         return f"No memory for now, as {cause}. `keepwell doctor` checks it."
 
     def _start_background(self, *order: str) -> None:
+        self._start(BACKGROUND, self._connection.path, self._connection.agent, *order)
+
+    def _start(self, module: str, *arguments: str) -> None:
         """The process outlives the hook, and holds none of the pipes that the agent waits on."""
-        command = [sys.executable, "-E", "-P", "-m", BACKGROUND]
-        command += [self._connection.path, self._connection.agent, *order]
+        command = [sys.executable, "-E", "-P", "-m", module, *arguments]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("KEEPWELL_")}
         if sys.platform == "win32":
             import subprocess  # It is slow to import, and other systems do without it.

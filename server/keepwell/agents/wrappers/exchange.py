@@ -8,11 +8,12 @@ from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
 from keepwell.agents.hermes.plugin.capture import text_of
-from keepwell.agents.hermes.plugin.injection import SPARE_RESULTS, TOKENS_ASKED, block_of, lines_of, query_of
+from keepwell.agents.hermes.plugin.injection import block_of, lines_of, query_of
 from keepwell.agents.hermes.plugin.link import log
 from keepwell.agents.hermes.plugin.rest import CallFailed
 from keepwell.agents.wrappers.memory import Memory
 from keepwell.agents.wrappers.options import Options
+from keepwell.text.marks import MOST_MARKS, marks_of
 
 RECALL_SECONDS = 5
 REFLECT_SECONDS = 30  # The server gives up on its own LLM at 25.
@@ -143,18 +144,12 @@ class Exchange:
 
     def _recalled(self, prompt: str) -> list[str]:
         options = self._options
-        size = {"limit": options.limit + SPARE_RESULTS, "max_tokens": TOKENS_ASKED}
-        body = {**query_of(prompt), **size, "types": options.types}
-        results = self._ask("memories", "recall", body=body, timeout=options.timeout or RECALL_SECONDS).get(
-            "results", ()
+        in_view = [mark for said in self._said for mark in marks_of(said.text)][-MOST_MARKS:]
+        wanted = options.model_dump(include={"limit", "types"}) | {"min_score": options.threshold}
+        body = {**query_of(prompt), **wanted, "given": in_view}
+        return lines_of(
+            self._ask("memories", "for-prompt", body=body, timeout=options.timeout or RECALL_SECONDS)
         )
-        new = [r for r in results if r["score"] >= options.threshold and not self._in_view(r["text"])]
-        return lines_of(new, options.limit, options.max_tokens)
-
-    def _in_view(self, memory: str) -> bool:
-        """Whether it is a turn that this request holds, or a passage of one."""
-        speaker, _, words = memory.partition(": ")
-        return any(said.role == speaker.lower() and words in said.text for said in self._said)
 
     def _reflected(self, prompt: str) -> list[str]:
         body = {"query": query_of(prompt)["query"], "fact_types": self._options.types}

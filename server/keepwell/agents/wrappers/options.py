@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal, Self, TypedDict, Unpack
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from keepwell.agents.hermes.plugin.injection import LOWEST_SCORE
 from keepwell.exceptions import InvalidInput
 from keepwell.text.bank_names import check_bank_name
 from keepwell.vocabulary import Budget, ResultType, TagsMatch
@@ -43,7 +42,7 @@ class Options(BaseModel):
     tags_match: TagsMatch = "any"
     limit: int = Field(10, ge=1)
     max_tokens: int = Field(1024, ge=1)
-    threshold: float = Field(LOWEST_SCORE, ge=0, le=1)
+    threshold: float = Field(0, ge=0, le=1)
     retain: bool = True
     document_id: str | None = None
     timeout: float | None = Field(None, gt=0, le=600)

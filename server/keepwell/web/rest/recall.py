@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 from pydantic import Field, model_validator
 
 from keepwell.arguments import Arguments
-from keepwell.operations import recall
-from keepwell.search.find import ALL_LANES, Search, find
+from keepwell.operations import prompt, recall
+from keepwell.search.find import ALL_LANES
 from keepwell.search.options import TagGroups, Window
 from keepwell.search.results import Result
+from keepwell.search.routing import Lookup, look_up, understand
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.records import position_of
 from keepwell.text.tokens import estimate_tokens, pack
@@ -49,7 +50,7 @@ class MinScores(Arguments):
     final: float = Field(0, description="The lowest `score` to return.")
 
 
-class RecallBody(Search):
+class RecallBody(Lookup):
     harmless: ClassVar = {"prefer_observations": None}  # a belief and its evidence always share one place
 
     limit: int | None = Field(None, ge=1)
@@ -65,9 +66,11 @@ class RecallBody(Search):
 
 @endpoints.on("POST", BANK + "/memories/recall", RecallBody, needs="read", gives=shapes.RecallAnswer)
 async def recall_memories(call: Call, body: RecallBody) -> Any:
-    """Search a bank."""
+    """Search a bank, or list its memories."""
     wanted = min(body.limit or body.max_tokens // SHORT_MEMORY_TOKENS + 1, recall.MAX_RESULTS)
-    found = await find(call.services, call.bank, body, wanted, body.lanes or ALL_LANES, body.trace)
+    understood = await understand(call.services, body)
+    lanes = body.lanes or ALL_LANES
+    found = await look_up(call.services, call.bank, body, understood, wanted, lanes, body.trace)
     found = found.scoring(body.min_scores.final).within(body.max_tokens, _text_tokens)
     include = body.include
     results = await recall.with_sources(
@@ -77,6 +80,8 @@ async def recall_memories(call: Call, body: RecallBody) -> Any:
         evidence_within=body.filter() if include.source_facts else None,
     )
     answer: dict[str, Any] = {"results": [_result(result, include) for result in results]}
+    if found.next_cursor:
+        answer["next_cursor"] = found.next_cursor
     if found.note:
         answer["note"] = found.note
     if found.trace:
@@ -88,6 +93,14 @@ async def recall_memories(call: Call, body: RecallBody) -> Any:
     if include.source_facts:
         answer |= _source_facts(results, include.source_facts)
     return answer
+
+
+@endpoints.on(
+    "POST", BANK + "/memories/for-prompt", prompt.PromptRequest, needs="read", gives=shapes.PromptAnswer
+)
+async def memories_for_prompt(call: Call, request: prompt.PromptRequest) -> Any:
+    """Choose the few memories that are worth adding to a prompt, each with its corrections."""
+    return await prompt.for_prompt(call.services, call.bank, request)
 
 
 def _text_tokens(result: Result) -> int:
@@ -115,7 +128,7 @@ def _provenance(result: Result) -> dict[str, Any]:
         "text": result.text,
         "type": result.type,
         "memory_id": result.memory_id,
-        "kind": memory.kind,
+        "kind": result.belief.kind if result.belief and result.as_belief else memory.kind,
         "context": context,
         "mentioned_at": memory.said_at,
         "occurred_start": memory.about_start,

@@ -271,6 +271,23 @@ class RecallAnswer(Shape):
     source_facts_truncated: bool = False
 
 
+class PromptNote(Shape):
+    id: str
+    text: str
+    date: str
+    status: Status | None = None
+    todo: TodoState | None = None
+    branch: str | None = None
+    outdated: list[str] = []
+    later: list[LaterNote] = []
+    bank: str | None = None
+
+
+class PromptAnswer(Shape):
+    results: list[PromptNote]
+    given: list[str] = []
+
+
 class CitedFact(Fact):
     quote: str
     status: Status

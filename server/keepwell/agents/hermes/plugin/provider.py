@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from . import settings
 from .capture import Message, Pauses, mark_of, text_of
-from .injection import SPARE_RESULTS, TOKENS_ASKED, block_of, lines_of, query_of
+from .injection import block_of, lines_of, query_of
 from .link import Link, log
 from .rest import CallFailed
 from .settings import NAME, BadSetting, Settings, from_hermes
@@ -36,7 +36,6 @@ INSTRUCTIONS = (
 
 _SPEAKER = re.compile(r"\[([^\]\n]{1,80})\] ")
 _Base: Any = from_hermes("agent.memory_provider", "MemoryProvider") or object
-Results = list[dict[str, Any]]
 
 
 def document_of(session: str) -> str:
@@ -49,47 +48,41 @@ class Prefetch:
     def __init__(self, link: Link, settings: Settings) -> None:
         self._link = link
         self._settings = settings
-        self._ahead: dict[str, Future[Results]] = {}
+        self._ahead: dict[str, Future[str]] = {}
 
-    def start(self, session: str, prompt: str) -> None:
+    def start(self, session: str, prompt: str, in_view: str | None) -> None:
         if self._settings.prefetch == "background":
-            found = self._ahead[session] = Future()
-            threading.Thread(target=lambda: found.set_result(self._recall(prompt)), daemon=True).start()
+            block = self._ahead[session] = Future()
+            threading.Thread(
+                target=lambda: block.set_result(self._recall(prompt, in_view)), daemon=True
+            ).start()
 
     def take(self, session: str, prompt: Any, in_view: str | None) -> str:
         """The block to inject. The model can still see the document `in_view`, so that is left out."""
         if self._settings.prefetch == "off":
             return ""
         ahead = self._ahead.pop(session, None)
-        if ahead:
-            results = ahead.result() if wait([ahead], self._settings.timeout).done else []
-        else:
-            results = self._recall(prompt)
-        kept = [
-            result
-            for result in results
-            if result["score"] >= self._settings.threshold
-            and (not in_view or result.get("document_id") != in_view)
-        ]
-        return block_of(lines_of(kept, self._settings.limit, self._settings.max_tokens))
+        if ahead is None:
+            return self._recall(prompt, in_view)
+        return ahead.result() if wait([ahead], self._settings.timeout).done else ""
 
     def discard(self, session: str) -> None:
         self._ahead.pop(session, None)
 
-    def _recall(self, prompt: Any) -> Results:
+    def _recall(self, prompt: Any, in_view: str | None) -> str:
         settings, text = self._settings, text_of(prompt)
         if not text:
-            return []
-        size = {"limit": settings.limit + SPARE_RESULTS, "max_tokens": TOKENS_ASKED}
-        body = {**size, "budget": settings.budget, **query_of(text)}
+            return ""
+        size = {"limit": settings.limit, "max_tokens": settings.max_tokens, "budget": settings.budget}
+        body = {**size, **query_of(text), "min_score": settings.threshold, "document_in_view": in_view}
         try:
-            answer = self._link.call(
-                "POST", settings.bank, "memories", "recall", body=body, timeout=settings.timeout
+            chosen = self._link.call(
+                "POST", settings.bank, "memories", "for-prompt", body=body, timeout=settings.timeout
             )
         except CallFailed as error:
             log.warning("This turn goes without memory. %s", error)
-            return []
-        return list(answer.get("results", ()))
+            return ""
+        return block_of(lines_of(chosen))
 
 
 class Said(NamedTuple):
@@ -245,10 +238,13 @@ class KeepwellProvider(_Base):  # type: ignore[misc]
         if self._captures:
             self._capture.prompted(query)
         in_view = None if compressed or self._compressed else document_of(session)
+        if compressed:  # What was fetched ahead left out the turns that have since been summarised.
+            self._prefetch.discard(session)
         return self._prefetch.take(session, query, in_view)
 
     def queue_prefetch(self, query: Any, *, session_id: str = "") -> None:
-        self._prefetch.start(session_id or self._session, query)
+        session = session_id or self._session
+        self._prefetch.start(session, query, None if self._compressed else document_of(session))
 
     def on_turn_start(self, turn_number: int, message: Any, **turn: Any) -> None:
         self._capture.speakers.meet(turn.get("author_name"), bool(turn.get("author_is_bot")))
@@ -267,6 +263,7 @@ class KeepwellProvider(_Base):  # type: ignore[misc]
 
     def on_pre_compress(self, messages: list[dict[str, Any]]) -> str:
         self._compressed = True
+        self._prefetch.discard(self._session)
         if self._captures:
             self._capture.remainder(self._session, messages)
         return ""

@@ -13,8 +13,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .injection import LOWEST_SCORE
-
 NAME = "keepwell"
 FILE = "keepwell.json"
 # The plugin cannot mask secrets, so turns wait in Hermes's home, beside its own record of the same words.
@@ -52,7 +50,7 @@ class Settings:
     bank: str = "hermes"
     prefetch: str = "synchronous"
     limit: int = 5
-    threshold: float = LOWEST_SCORE
+    threshold: float = 0
     max_tokens: int = 800
     budget: str = "mid"
     capture: bool = True

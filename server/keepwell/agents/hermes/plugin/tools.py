@@ -13,6 +13,7 @@ from .settings import Settings
 TOOL_SECONDS = 30
 SEARCH_LIMIT = 10
 SEARCH_TOKENS = 2048
+KINDS = "Only these: fact, decision, preference, constraint, failure, event, take, todo or handoff."
 SHOWN = (
     "id",
     "text",
@@ -48,7 +49,7 @@ class Tool:
 
 def _search(call: Call, given: dict[str, Any]) -> dict[str, Any]:
     size = {"limit": given.get("limit") or SEARCH_LIMIT, "max_tokens": SEARCH_TOKENS}
-    answer = call("POST", "memories", "recall", body=size | query_of(str(given["query"])))
+    answer = call("POST", "memories", "recall", body=given | size | query_of(str(given.get("query") or "")))
     results = [
         {name: result[name] for name in SHOWN if name in result} for result in answer.get("results", ())
     ]
@@ -78,8 +79,14 @@ TOOLS = (
         "Search long-term memory. Use it before asking the user something that they may have said before. "
         "A result's `later` notes were said after it, and win where they disagree.",
         _search,
-        {"query": _text("A question or keywords.")},
-        {"limit": {"type": "integer", "description": f"Most results. Default: {SEARCH_LIMIT}."}},
+        optional={
+            "query": _text("A question or keywords. Leave it out to list memories, newest first."),
+            "limit": {"type": "integer", "description": f"Most results. Default: {SEARCH_LIMIT}."},
+            "kinds": {"type": "array", "items": {"type": "string"}, "description": KINDS},
+            "after": _text("Only what was said from this date on."),
+            "before": _text("Only what was said before this date."),
+            "cursor": _text("A list's `next_cursor`."),
+        },
     ),
     Tool(
         "keepwell_store",
