@@ -15,7 +15,8 @@ REBUILT = {"postings", "entities", "aliases", "mentions"}
 HASHES = {"marks"}
 # Words of Keepwell's own, hashes and counts.
 NO_USERS_WORDS = set(
-    "kind type origin status event verdict mode fingerprint digest last_request state check_name steps".split()
+    """kind type origin status event verdict mode fingerprint digest last_request state check_name steps
+    cancelled_jobs""".split()
 )
 
 

@@ -69,4 +69,7 @@ async def rewrite_beliefs(
     await update_statuses(services, writer, (beliefs | rivals) - unsupported, Cause(writer.now))
     for belief in (await observations.get(db, bank, beliefs)).values():
         await reindex(services, writer, belief)
-    await indexing.queue(writer, "rejudge", [memory for memory in edited if memory.retired_at is None])
+    lost_a_quote = {old.memory for old, new in evidence if new is None}
+    current = [memory for memory in edited if memory.retired_at is None]
+    await indexing.queue(writer, "rejudge", [memory for memory in current if memory.id in lost_a_quote])
+    await indexing.queue(writer, "judge", [memory for memory in current if memory.id not in lost_a_quote])
