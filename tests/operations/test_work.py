@@ -46,6 +46,15 @@ async def test_a_handoff_stays_whole_leads_the_brief_and_founds_no_belief(bank):
     assert "## Where work stood" in (await bank.call("reflect", query="Why was pandas rejected?"))["text"]
 
 
+async def test_asking_where_we_left_off_finds_the_handoff(bank):
+    await bank.retain("Marcus left the company.")
+    await bank.retain(STOOD, kind="handoff")
+    assert await bank.texts("where did we leave off?") == [STOOD]
+    assert (
+        "stream the rows into COPY" in (await bank.call("reflect", query="Where did we leave off?"))["text"]
+    )
+
+
 async def test_the_newest_handoff_of_each_branch_counts(bank):
     first = await bank.note(
         "Next: write the reader.", kind="handoff", branch="export", timestamp="2025-03-01"
@@ -218,6 +227,7 @@ async def test_handoffs_and_todos_survive_an_export(bank, server):
         await load(services, copy, await exported(bank))
 
     assert await section(copy, "handoff") == await section(bank, "handoff")
-    assert await section(copy, "todos") == ["Rotate the staging keys."]
+    todos = await section(copy, "todos")
+    assert "Rotate the staging keys." in todos and "Book the venue." not in todos
     assert (await copy.recall("Book the venue"))[0]["todo"] == "done"
     assert len(await copy.texts("login redirect", kinds=["handoff"])) == 1

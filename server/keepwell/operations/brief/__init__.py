@@ -12,7 +12,7 @@ from keepwell.arguments import Arguments, Label, Timestamp
 from keepwell.beliefs.claims import as_judged
 from keepwell.beliefs.later import Later, LaterFinder, later_note
 from keepwell.lookup import empty_hint, linked_banks
-from keepwell.operations.brief.budget import fitted
+from keepwell.operations.brief.budget import LEAST_HANDOFF_SHARE, fitted
 from keepwell.operations.brief.entries import HEADINGS, Brief, Entry, Handoff, Line, Model, worded
 from keepwell.operations.brief.notes import by_note
 from keepwell.search import handoffs
@@ -36,8 +36,8 @@ ABANDONED_AFTER = timedelta(days=14)
 FEWEST_TERMS = 3  # of a belief that is offered unasked; "Go with 2" tells nothing without its conversation
 NOTES_OFFERED = 5
 CHANGES_OFFERED = 6  # unless the caller asks for all since some time
-# Rules are given with the rest of their notes if they then take no more than this share of the budget.
-WHOLE_NOTES_SHARE = 0.6
+# Rules are given with the rest of their notes if they and a short handoff then take no more than this share.
+WHOLE_NOTES_SHARE = 0.85
 MOST_REJOINED = 60  # beliefs of one section
 
 
@@ -79,7 +79,8 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
     cost = sum(
         estimate_tokens(worded("constraints", rule)) if request.as_text else rule.tokens() for rule in rules
     )
-    has_room = cost <= WHOLE_NOTES_SHARE * request.max_tokens
+    share = WHOLE_NOTES_SHARE - (LEAST_HANDOFF_SHARE if standing else 0)
+    has_room = cost <= share * request.max_tokens
     parts = [each.all(request.since is not None, whole_rules=has_room) for each in sections]
     offered = {section: _in_turn([part.get(section, []) for part in parts]) for section in HEADINGS}
     offered["todos"] = [todo for part in parts for todo in part["todos"]]

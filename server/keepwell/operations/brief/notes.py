@@ -27,6 +27,8 @@ def _joined(claims: Sequence[Sibling]) -> str:
     """A scope, or a sentence that a claim leans on, is given once."""
     text, scope = "", ""
     for claim in claims:
+        if claim.wording.startswith(text):  # It leans on all that came before, or that was its scope.
+            text = ""
         quote = " ".join(claim.quote.split())
         before = claim.wording.removesuffix(quote)
         is_given = text and before.startswith(scope) and text.endswith(before.removeprefix(scope).strip())
