@@ -137,6 +137,7 @@ async def test_a_captured_handoff_goes_with_the_words_that_it_quotes(bank, table
     await capture(bank, "a", "Rename the Zanzibar module.", "The module is now called billing everywhere.")
     await bank.settled()
     assert all(not text.startswith("Asked") for text in await bank.texts("Zanzibar module"))
+    assert (await bank.texts("Where did we leave off?"))[0].startswith("Asked: Rename the Zanzibar module.")
     await bank.rest("DELETE", "/documents/a")
     assert await tables_holding("Zanzibar") == []
 

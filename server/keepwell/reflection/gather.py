@@ -10,8 +10,11 @@ from keepwell.reflection import surveys
 from keepwell.reflection.points import Point, PointReader
 from keepwell.reflection.question import Question, read_question
 from keepwell.reflection.salience import cosine
+from keepwell.search import handoffs
 from keepwell.search.find import Search, find
+from keepwell.search.intents import list_asked
 from keepwell.search.results import Found, Result
+from keepwell.search.routing import Lookup, understand
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
 from keepwell.store import candidates, mental_models, vectors
@@ -54,6 +57,9 @@ async def gather(services: Services, name: str, inquiry: Inquiry) -> Findings:
     found = await find(services, name, search, wanted, linked=inquiry.linked)
     if found.bank is None or not found.searched:
         return Findings(found.bank, question, note=found.warning)
+    stood = await _where_work_stood(services, found.bank, search)
+    if stood:
+        return Findings(found.bank, replace(question, words=()), stood, note=found.warning)
     models = await _eligible_models(services, found.bank, inquiry)
     guide = inquiry.context or found.bank.mission
     texts = [question.text, question.subject, guide, *(model.question for model in models)]
@@ -75,6 +81,19 @@ async def gather(services: Services, name: str, inquiry: Inquiry) -> Findings:
     unanswered = [facet.name for facet in question.facets if facet.name not in answered]
     note = found.warning if points else replace(found, results=[], more=False).note
     return Findings(found.bank, question, points, models, unanswered, note)
+
+
+async def _where_work_stood(services: Services, bank: Bank, search: Search) -> list[Point]:
+    """The handoffs, if the question asks for them and for nothing else."""
+    async with services.database.read() as db:
+        current = [each.id for each in await handoffs.current(db, bank.id)]
+        passing = await candidates.passing(db, bank.id, current, search.filter()) if current else []
+    understood = await understand(services, Lookup(query=search.query)) if passing else None
+    if not understood or understood.subject or list_asked(understood.chances) != "handoff":
+        return []
+    async with services.database.read() as db:
+        reader = PointReader(db, bank, search.filter(), (), beliefs=False)
+        return [point for memory in passing for point in await reader.of_memory(memory, [])]
 
 
 def _masked_model(bank: Bank, model: MentalModel) -> MentalModel:
