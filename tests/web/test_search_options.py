@@ -30,8 +30,9 @@ async def recall(bank, query, **options):
     ],
 )
 async def test_tag_groups_join_filters_with_and_or_and_not(lamps, groups, expected):
-    found = await recall(lamps, "Mia sold a lamp", tag_groups=groups)
-    assert {result["text"].split()[3] for result in found["results"]} == set(expected.split())
+    for query in ("Mia sold a lamp", ""):
+        found = await recall(lamps, query, tag_groups=groups)
+        assert {result["text"].split()[3] for result in found["results"]} == set(expected.split())
 
 
 async def test_reflect_sees_only_what_passes_the_groups(lamps):
