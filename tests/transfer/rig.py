@@ -39,3 +39,17 @@ async def load_paths(services, bank, *paths, encoding=None, **options):
 
 async def exists(bank) -> bool:
     return (await bank.request("GET")).status_code == 200
+
+
+def save(path: Path, text: str, encoding: str = "utf-8") -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+def read(path: Path):
+    """The notes that an import of the path would store, and its remarks."""
+    with ExitStack() as stack:
+        [source] = open_sources([path], None, stack)
+        names = {file: source.files.name(file) for file in source.files.paths} if source.files else {}
+        return list(source.notes(names)), source.remarks

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from keepwell.exceptions import InvalidInput
 from keepwell.store.records import Bank
 from keepwell.transfer import format as fmt
+from keepwell.transfer.listings import read_listing
 from keepwell.transfer.reader import check_export, is_export, read
-from keepwell.transfer.sources import read_listing
 from tests.transfer.rig import SAMPLE
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150)

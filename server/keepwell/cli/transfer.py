@@ -26,6 +26,7 @@ from keepwell.cli.options import (
     say_json,
     with_project_bank,
     with_settings,
+    yes_option,
 )
 from keepwell.client.http import bank_path, call, checked
 from keepwell.exceptions import InvalidInput, Unavailable
@@ -36,7 +37,8 @@ from keepwell.text.bank_names import check_bank_name
 from keepwell.text.plurals import count
 from keepwell.transfer.export import Format, export, is_markdown_export
 from keepwell.transfer.load import import_export
-from keepwell.transfer.notes import NoteSource, import_notes
+from keepwell.transfer.note import NoteSource
+from keepwell.transfer.notes import Emptied, import_notes
 from keepwell.transfer.reader import is_export
 from keepwell.transfer.sources import Export, open_sources
 from keepwell.transfer.state import Progress, Report
@@ -135,6 +137,7 @@ def _download(settings: Settings, form: Format, target: IO[bytes]) -> None:
 )
 @encoding_option
 @click.option("--wait", is_flag=True, help="Return only when the background work is done.")
+@yes_option
 @dry_run_option
 @json_option
 @with_settings
@@ -143,10 +146,11 @@ def import_paths(
     paths: tuple[Path, ...],
     encoding: str | None,
     wait: bool,
+    yes: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Import an export, Mem0 or Hindsight listings, or Markdown and text files and folders."""
+    """Import notes, documents, conversations, another memory system's data, or an export."""
     if settings.url:
         raise InvalidInput(
             f"`import` writes to the database itself, but KEEPWELL_URL names the server {settings.url}. "
@@ -157,7 +161,13 @@ def import_paths(
         source = open_sources(paths, encoding, stack)
         if isinstance(source, list):  # An export is not poured into another bank unasked.
             settings = with_project_bank(settings)
-        report = asyncio.run(_import(settings, source, dry_run, stack.enter_context(_progress())))
+        try:
+            with _progress() as progress:
+                report = asyncio.run(_import(settings, source, dry_run, yes, progress))
+        except Emptied as error:
+            _confirm_retiring(error)
+            source = open_sources(paths, encoding, stack)
+            report = asyncio.run(_import(settings, source, dry_run, True, stack.enter_context(_progress())))
     if wait and not dry_run:
         with connected(settings) as http:
             wait_for_jobs(http, report.bank)
@@ -166,12 +176,21 @@ def import_paths(
     _say_report(asdict(report), as_json)
 
 
+def _confirm_retiring(error: Emptied) -> None:
+    if not sys.stdin.isatty():
+        raise Emptied(f"{error} Nothing was changed. If you emptied it, retire them with --yes.") from None
+    say(str(error), err=True)
+    click.confirm("Retire them?", abort=True, err=True)
+
+
 async def _import(
-    settings: Settings, source: Export | list[NoteSource], dry_run: bool, progress: Progress
+    settings: Settings, source: Export | list[NoteSource], dry_run: bool, retire_all: bool, progress: Progress
 ) -> Report:
     async with open_services(settings, work=False) as services:
         if isinstance(source, list):
-            return await import_notes(services, settings.bank, source, dry_run=dry_run, progress=progress)
+            return await import_notes(
+                services, settings.bank, source, dry_run=dry_run, progress=progress, retire_all=retire_all
+            )
         name = settings.bank if "bank" in settings.model_fields_set else None
         return await import_export(
             services, name, source.file, source.what, dry_run=dry_run, progress=progress
@@ -220,11 +239,18 @@ def _say_report(report: dict[str, Any], as_json: bool) -> None:
     for field, label in OTHER_COUNTS.items():
         if report[field]:
             say(f"{label}: {report[field]}.")
-    replaced = report["replaced_documents"]
-    for name in replaced[:NOTES_SHOWN]:
-        say(f"{'Would replace' if report['dry_run'] else 'Replaced'} '{name}'; its earlier version is kept.")
-    if len(replaced) > NOTES_SHOWN:
-        say(f"And {len(replaced) - NOTES_SHOWN} more, which --json names.")
+    changes = {
+        "rename": [f"'{old}' to '{new}'." for old, new in report.get("renamed_documents", {}).items()],
+        "replace": [f"'{name}'; its earlier version is kept." for name in report["replaced_documents"]],
+        "retire": [
+            f"'{name}', which is gone; it is kept as history." for name in report.get("retired_documents", [])
+        ],
+    }
+    for verb, lines in changes.items():
+        for line in lines[:NOTES_SHOWN]:
+            say(f"Would {verb} {line}" if report["dry_run"] else f"{verb.capitalize()}d {line}")
+        if len(lines) > NOTES_SHOWN:
+            say(f"And {len(lines) - NOTES_SHOWN} more, which --json names.")
     if report["redacted"]:
         say(f"Masked: {', '.join(report['redacted'])}.")
     for note in report["notes"][-NOTES_SHOWN:]:

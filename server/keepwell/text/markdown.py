@@ -32,6 +32,8 @@ _FEWEST_CODE_LINES = 3
 _FRONT_MATTER = re.compile(
     r"\s*(?P<fence>---|\+\+\+)[ \t]*\n(?P<block>(?:.*\n)*?)(?:(?P=fence)|\.\.\.)[ \t]*(?:\n|\Z)"
 )
+_ENTRY_START = re.compile(r"\n(?=[^\s\]-])")
+_FIELD = re.compile(r"([\w-]++(?: [\w-]++)?) ?[:=]")
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,20 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
     except (yaml.YAMLError, ValueError, RecursionError):
         return {}, text
     return (fields, text[found.end() :]) if isinstance(fields, dict) else ({}, text)
+
+
+def loose_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """Like `front_matter`, for a block that is not valid as a whole. A field that is not valid is a text."""
+    found = _FRONT_MATTER.match(text, endpos=_LONGEST_FRONT_MATTER)
+    entries = _ENTRY_START.split(found["block"].strip()) if found else []
+    openings = [_FIELD.match(entry) for entry in entries if not entry.startswith("#")]
+    if found is None or not openings or not all(openings):
+        return {}, text
+    fields: dict[str, Any] = {}
+    for field in filter(None, openings):
+        valid, _ = front_matter(f"{found['fence']}\n{field.string}\n{found['fence']}")
+        fields |= valid or {field[1]: " ".join(field.string[field.end() :].split())}
+    return fields, text[found.end() :]
 
 
 def _yaml(block: str) -> Any:

@@ -37,6 +37,8 @@ class Report:
     digests: int = 0
     replaced: int = 0  # documents that got a new version
     replaced_documents: list[str] = field(default_factory=list)  # their names
+    retired_documents: list[str] = field(default_factory=list)  # whose file or entity is gone
+    renamed_documents: dict[str, str] = field(default_factory=dict)  # the new name for each old one
     unchanged: int = 0  # memories of an export, or notes, that the bank already had
     forgotten: int = 0  # memories left out, whole or in part, because their words had been erased
     redacted: list[str] = field(default_factory=list)

@@ -7,7 +7,7 @@ import secrets
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 from pydantic import Field
@@ -17,7 +17,8 @@ from keepwell.exceptions import Conflict, InvalidInput
 from keepwell.services import Services
 from keepwell.store import banks, documents
 from keepwell.text.clean import clean
-from keepwell.transfer.notes import Note, NoteSource, import_notes, note_of
+from keepwell.transfer.note import Note, NoteSource, note_of
+from keepwell.transfer.notes import import_notes
 from keepwell.transfer.sources import Export, open_sources
 from keepwell.transfer.state import Report
 
@@ -82,14 +83,13 @@ def _read(upload: Upload, details: FileDetails, remarks: list[str]) -> list[Note
             raise InvalidInput(
                 f"{name[:80]} cannot be read: {error.strerror}. Nothing was imported."
             ) from None
-        opened = open_sources([path], None, stack)
+        opened = open_sources([path], None, stack, temporary=True)
         if isinstance(opened, Export):
             raise InvalidInput(f"{name} is an export of a whole bank. Load it with `keepwell import`.")
-        [source] = opened
-        notes = list(source.notes({path: document}))
+        notes = [note for source in opened for note in source.notes({path: document})]
     if not notes:
         raise InvalidInput(f"{name} has no text to remember. Nothing was imported. Leave it out.")
-    remarks += source.remarks
+    remarks += [remark for source in opened for remark in source.remarks]
     return [_with_details(note, details) for note in notes]
 
 
@@ -101,7 +101,7 @@ def _with_details(note: Note, details: FileDetails) -> Note:
         "tags": details.tags + item.tags,
         "metadata": item.metadata | details.metadata,
     }
-    return note_of(note.where, note.name, dict(item) | fields, note.role)
+    return replace(note_of(note.where, note.name, dict(item) | fields, note.role), entities=note.entities)
 
 
 async def _require_any_stored(services: Services, name: str, notes: Sequence[Note]) -> None:
