@@ -1,7 +1,7 @@
 """What answers have in common: compact JSON with empty fields left out."""
 
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -58,11 +58,11 @@ def _plain(value: Any) -> Any:
 
 
 def day(time: datetime) -> str:
-    return time.astimezone(UTC).date().isoformat()
+    return time.date().isoformat()
 
 
 def moment(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return time.isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def sentences(*parts: str | None) -> str | None:

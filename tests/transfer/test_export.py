@@ -198,3 +198,15 @@ async def test_markdown_shows_what_holds_apart_from_what_does_not(bank, importer
     assert "Deploys are on Monday." in sections["Superseded beliefs"]
     assert "### stack" in sections["Documents"]
     assert "Redis" not in sections["Documents"]
+
+
+async def test_a_day_is_shown_as_it_was_for_the_speaker_also_after_a_move(bank, other, importer):
+    evening = "2026-05-11T19:30:00-07:00"
+    await bank.retain("The dentist appointment is tomorrow.", timestamp=evening, kind="constraint")
+    await load(importer, other, await exported(bank))
+    for each in (bank, other):
+        for types in (["world"], ["observation"]):
+            [found] = (await each.call("recall", query="dentist appointment", types=types))["results"]
+            assert found["date"] == "2026-05-11"
+        assert evening in json.dumps(await each.call("read", id=found["id"]))
+        assert "2026-05-12" not in json.dumps(await each.call("brief"))

@@ -14,6 +14,7 @@ from keepwell.store.database import Session
 from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Observation
+from keepwell.text.timestamps import in_offset
 from keepwell.text.tokens import shorten
 
 MOST_LATER = 2
@@ -89,7 +90,7 @@ class LaterFinder:
                 if memory:
                     is_short_note = len(memory.text) <= PASSAGE_LENGTH and not memory.heading
                     text = memory.text if is_short_note else successor.text
-                    found.append((number, Later(bank, memory.id, text, memory.said_at, 1.0, successor)))
+                    found.append((number, Later(bank, memory.id, text, memory.said_locally, 1.0, successor)))
         return found
 
     async def _doubts(self, bank: Bank, beliefs: Collection[Observation]) -> list[tuple[int, Later]]:
@@ -109,7 +110,8 @@ class LaterFinder:
             claim = claims.get((doubt.bank, doubt.successor or 0))
             if claim is None or claim.status != "retracted":
                 text = _shown(doubt.text, doubt.heading, doubt.start, doubt.stop)
-                later = Later(self._banks[doubt.bank], doubt.memory, text, doubt.said_at, doubt.chance, claim)
+                said_at = in_offset(doubt.said_at, doubt.utc_offset)
+                later = Later(self._banks[doubt.bank], doubt.memory, text, said_at, doubt.chance, claim)
                 found.append((doubt.belief, later))
         return found
 

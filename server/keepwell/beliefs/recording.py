@@ -234,6 +234,7 @@ async def found_belief(writer: Writer, source: Source, statement: Statement) -> 
         held_from=memory.said_at,
         held_until=None,
         last_said_at=memory.said_at,
+        utc_offset=memory.utc_offset,
         changed_at=writer.now,
         inferred=inferred,
         pinned=False,

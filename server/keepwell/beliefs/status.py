@@ -271,6 +271,7 @@ def _derived(belief: _Belief, ending: _Challenge | None, held_from: datetime) ->
         proof_count=len(proofs),
         inferred=not proofs,
         last_said_at=belief.last_said_at,
+        utc_offset=belief.best[-1].utc_offset,
     )
     if belief.is_retracted:
         observation = replace(observation, status="retracted", held_until=belief.retracted_at)

@@ -84,7 +84,7 @@ def speaker_name(memory: Memory) -> str:
 
 
 def _shown(number: int, memory: Memory) -> dict[str, Any]:
-    said = f"{memory.said_at:%A} {day(memory.said_at)}"
+    said = f"{memory.said_locally:%A} {day(memory.said_locally)}"
     shown = {"number": number, "speaker": speaker_name(memory), "said": said, "text": memory.text}
     return shown | {
         name: value for name, value in (("heading", memory.heading), ("context", memory.context)) if value
@@ -97,13 +97,14 @@ def _checked(raw: dict[str, Any], found: Sequence[Memory], given: str) -> Fact |
         return None
     source = found[int(raw["memory"]) - 1]
     span = find_quote(raw["quote"], source.text)
-    if not span or invents_name(text, given, source.said_at) or invents_number(text, given, source.said_at):
+    said_at = source.said_locally
+    if not span or invents_name(text, given, said_at) or invents_number(text, given, said_at):
         return None
     hedged = not raw["certain"] or overlap(text, f"{speaker_name(source)} {source.text}") < FAITHFUL
     return Fact(
         source,
         Claim(*span, text, raw["kind"], hedged=hedged),
         [name.strip() for name in raw["entities"] if name.strip() and name.strip() in source.text],
-        find_period(f"in {raw['when'][:10]}", source.said_at) if raw["when"] else None,
+        find_period(f"in {raw['when'][:10]}", said_at) if raw["when"] else None,
         " ".join(raw["because"].split()),
     )

@@ -45,7 +45,7 @@ async def store_inferred(
         source=None,
         heading=None,
     )
-    memory, counts = indexing.analyse(draft, draft.said_at)
+    memory, counts = indexing.analyse(draft, draft.said_locally)
     if period:
         memory = replace(memory, about_start=period.start, about_end=period.end)
     await indexing.store(writer, [(memory, counts)])

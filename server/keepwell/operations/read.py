@@ -160,7 +160,7 @@ async def _entity(db: Session, bank: Bank, number: int) -> Record | None:
         "aliases": await entities.aliases_of(db, bank.id, number),
         "mention_count": entity.mention_count,
         "memories": [
-            {"id": public_id(bank, "mem", memory.id), "text": memory.text, "date": day(memory.said_at)}
+            {"id": public_id(bank, "mem", memory.id), "text": memory.text, "date": day(memory.said_locally)}
             | status(memory.id)
             for memory in await memories.get(db, bank.id, ids)
         ],

@@ -11,6 +11,7 @@ from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
+from keepwell.text.timestamps import in_offset
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status, TodoState
 
 
@@ -88,7 +89,7 @@ async def memory_records(db: Session, bank: Bank, found: Sequence[Memory]) -> li
             text=memory.text,
             type=memory.type,
             kind=memory.kind,
-            date=memory.said_at,
+            date=memory.said_locally,
             stored_at=memory.stored_at,
             origin=memory.origin,
             speaker=memory.speaker,
@@ -119,7 +120,7 @@ def observation_record(
         proof_count=belief.proof_count,
         superseded_by=public_id(bank, "obs", belief.superseded_by) if belief.superseded_by else None,
         conflicts_with=[public_id(bank, "obs", rival) for rival in belief.contested_by],
-        held_from=belief.held_from,
+        held_from=belief.held_locally_from,
         held_until=belief.held_until,
         pinned=belief.pinned or None,
         inferred=belief.inferred or None,
@@ -141,7 +142,7 @@ async def observation_records(
             memory_id=public_id(bank, "mem", item.memory),
             quote=item.quote,
             stance=stance,
-            date=item.said_at,
+            date=in_offset(item.said_at, item.utc_offset),
             document_id=item.document_id,
             replaced_at=item.retired_at,
         )

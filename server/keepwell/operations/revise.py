@@ -271,7 +271,7 @@ async def _restore_version(services: Services, writer: Writer, number: int, vers
     await documents.save(
         db, bank.id, [replace(document, next_position=position, last_request="", updated_at=writer.now)]
     )
-    await indexing.store(writer, [indexing.analyse(copy, copy.said_at) for copy in copies])
+    await indexing.store(writer, [indexing.analyse(copy, copy.said_locally) for copy in copies])
     await indexing.queue(writer, "embed", copies)
     if len(copies) <= JUDGE_AT_ONCE:
         await judge_now(services, writer, copies, {})

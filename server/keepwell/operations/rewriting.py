@@ -28,7 +28,7 @@ REWRITTEN = (
 async def rewrite_memories(writer: Writer, changes: Sequence[tuple[Memory, Memory]]) -> None:
     """Each pair is a memory as it is stored and as it is to be."""
     db, bank = writer.db, writer.bank.id
-    indexed = [indexing.analyse(new, new.said_at) for _, new in changes]
+    indexed = [indexing.analyse(new, new.said_locally) for _, new in changes]
     for memory, _ in indexed:
         await rows.change(db, "memories", bank, row_of(memory), {f: getattr(memory, f) for f in REWRITTEN})
     old = [memory for memory, _ in changes if memory.retired_at is None]

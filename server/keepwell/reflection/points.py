@@ -53,7 +53,7 @@ class Point:
 
     @property
     def said_at(self) -> datetime:
-        return self.belief.last_said_at if self.belief and self.is_belief else self.memory.said_at
+        return self.belief.said_locally if self.belief and self.is_belief else self.memory.said_locally
 
     @property
     def inferred(self) -> bool:

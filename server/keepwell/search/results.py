@@ -77,7 +77,7 @@ class Result:
 
     @property
     def said_at(self) -> datetime:
-        return self.belief.last_said_at if self.belief and self.as_belief else self.memory.said_at
+        return self.belief.said_locally if self.belief and self.as_belief else self.memory.said_locally
 
     @property
     def score(self) -> float:

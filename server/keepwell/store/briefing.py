@@ -149,15 +149,21 @@ def _as_lists(*values: ColumnElement[Any]) -> ColumnElement[Any]:
     return func.json_agg(func.json_build_array(*values))
 
 
+def _day(moment: ColumnElement[Any], utc_offset: ColumnElement[Any]) -> ColumnElement[Any]:
+    """The day that it was for the speaker."""
+    zone = func.make_interval(*[constant(0)] * 5, utc_offset)  # the sixth argument is minutes
+    return cast(func.timezone(zone, moment), Date)
+
+
 def _beliefs(query: Query) -> ScalarSelect[Any]:
     """The observations that the query finds, each as the fields of a `Belief`."""
     found = query.subquery()
     rivals = found.c.contested_by[constant(1) : constant(MAX_RIVALS)]
     wanted = each(id=func.array_remove(func.array_prepend(found.c.superseded_by, rivals), null()))
     other = lookup(observations, _IN_BANK, observations.c.id == wanted.c.id)
-    others = select(_as_lists(other.c.id, other.c.text, cast(other.c.last_said_at, Date))).select_from(
-        wanted, other
-    )
+    others = select(
+        _as_lists(other.c.id, other.c.text, _day(other.c.last_said_at, other.c.utc_offset))
+    ).select_from(wanted, other)
     return select(
         _as_lists(
             found.c.id,
@@ -167,7 +173,7 @@ def _beliefs(query: Query) -> ScalarSelect[Any]:
             found.c.proof_count,
             found.c.inferred,
             found.c.pinned,
-            cast(found.c.last_said_at, Date),
+            _day(found.c.last_said_at, found.c.utc_offset),
             has_row(
                 doubts, doubts.c.belief_bank == _BANK, doubts.c.belief == found.c.id, ~doubts.c.dismissed
             ),
@@ -271,7 +277,7 @@ def _notes() -> ScalarSelect[Any]:
     newest_first = select(memories).where(memories.c.bank == _BANK).order_by(memories.c.serial.desc())
     note = newest_first.limit(constant(RECENT_MEMORIES)).subquery()
     return value_of(
-        _as_lists(note.c.id, func.left(note.c.text, NOTE_LENGTH), cast(note.c.said_at, Date)),
+        _as_lists(note.c.id, func.left(note.c.text, NOTE_LENGTH), _day(note.c.said_at, note.c.utc_offset)),
         note,
         note.c.origin == "retained",
         note.c.kind != "handoff",

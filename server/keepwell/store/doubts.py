@@ -41,6 +41,7 @@ class LaterWords(Doubt):
     text: str
     heading: str | None
     said_at: datetime
+    utc_offset: int
 
 
 def _save() -> Executable:
@@ -75,7 +76,12 @@ def _about(conditions: Conditions) -> Query:
     )
     memory = lookup(memories, memories.c.bank == doubt.c.bank, memories.c.id == doubt.c.memory, *conditions)
     return select(
-        *columns(Doubt, doubt), doubt.c.bank, memory.c.text, memory.c.heading, memory.c.said_at
+        *columns(Doubt, doubt),
+        doubt.c.bank,
+        memory.c.text,
+        memory.c.heading,
+        memory.c.said_at,
+        memory.c.utc_offset,
     ).select_from(wanted, doubt, memory)
 
 

@@ -265,6 +265,7 @@ def _evidence_for(conditions: Conditions) -> Query:
             memory.c.role,
             name_of_document(memory),
             is_turn,
+            memory.c.utc_offset,
         )
         .select_from(_WANTED, support, memory)
         .order_by(memory.c.said_at, memory.c.id, support.c.start)

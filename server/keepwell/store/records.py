@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.text.split import Piece
+from keepwell.text.timestamps import in_offset, offset_of
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status, TodoState, Vector
 
 # A memory's id holds its document's number in the high bits, and its position there in the low bits.
@@ -111,6 +112,7 @@ class Memory:
     heading: str | None
     context: str | None
     metadata: dict[str, Any]
+    utc_offset: int = 0  # the speaker's, in minutes
 
     @classmethod
     def draft(cls, piece: Piece, said_at: datetime) -> Self:
@@ -137,7 +139,12 @@ class Memory:
             heading=piece.heading,
             context=None,
             metadata={},
+            utc_offset=offset_of(said_at),
         )
+
+    @property
+    def said_locally(self) -> datetime:
+        return in_offset(self.said_at, self.utc_offset)
 
     @property
     def document(self) -> int | None:
@@ -181,6 +188,16 @@ class Observation:
     retracted_at: datetime | None
     passing: bool = False  # true for days rather than months
     ends_at: datetime | None = None  # the end date that its words give, or when a to-do was done
+    utc_offset: int = 0  # of whoever said it last, in minutes
+
+    @property
+    def said_locally(self) -> datetime:
+        return in_offset(self.last_said_at, self.utc_offset)
+
+    @property
+    def held_locally_from(self) -> datetime:
+        """The offset is known only for the last time that it was said."""
+        return self.said_locally if self.held_from == self.last_said_at else self.held_from
 
     @property
     def holds(self) -> bool:
@@ -221,6 +238,7 @@ class Evidence(Support):
     role: str | None
     document_id: str | None
     is_turn: bool
+    utc_offset: int = 0
 
 
 @dataclass(frozen=True, slots=True)

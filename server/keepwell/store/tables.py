@@ -155,6 +155,7 @@ memories = Table(
     Column("heading", Text),
     Column("context", Text),
     _required("metadata", JSONB),
+    _required("utc_offset", SmallInteger, "0"),  # the speaker's, in minutes
     _in_bank(),
     Index("memories_said", "bank", "said_at"),
     Index("memories_serial", "bank", "serial"),
@@ -244,6 +245,7 @@ observations = Table(
     Column("embedding", HalfVec),
     _required("passing", Boolean, "false"),
     Column("ends_at", Time),  # the end date that its words give
+    _required("utc_offset", SmallInteger, "0"),  # of whoever said it last, in minutes
     _in_bank(),
     Index("observations_text", "bank", text("hashtext(text)")),
     Index("observations_changed", "bank", "changed_at"),

@@ -66,6 +66,15 @@ def time_or_none(value: object) -> datetime | None:
         return None
 
 
+def offset_of(moment: datetime) -> int:
+    """Its minutes ahead of UTC."""
+    return int((moment.utcoffset() or timedelta()) / timedelta(minutes=1))
+
+
+def in_offset(moment: datetime, minutes: int) -> datetime:
+    return moment.astimezone(timezone(timedelta(minutes=minutes)))
+
+
 def _parse(words: str, default: datetime, *, day_first: bool = False) -> datetime:
     if len(words) > _LONGEST:
         raise ValueError("It is too long.")

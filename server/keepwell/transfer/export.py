@@ -16,6 +16,7 @@ from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Trait, document_of
 from keepwell.store.rows import Row
 from keepwell.text.plurals import count
+from keepwell.text.timestamps import in_offset
 from keepwell.transfer import format as fmt
 
 Format = Literal["jsonl", "markdown"]
@@ -202,7 +203,11 @@ async def _notes(db: Session, bank: Bank) -> AsyncIterator[str]:
                 tags = (f"#{_inline(tag)}" for tag in row["tags"])
                 origin = None if row["origin"] == "retained" else row["origin"]
                 yield _item(
-                    row["text"], day(row["said_at"]), origin, *tags, f"`{public_id(bank, 'mem', row['id'])}`"
+                    row["text"],
+                    day(in_offset(row["said_at"], row["utc_offset"])),
+                    origin,
+                    *tags,
+                    f"`{public_id(bank, 'mem', row['id'])}`",
                 )
 
 
@@ -215,7 +220,7 @@ async def _documents(db: Session, bank: Bank) -> AsyncIterator[str]:
                 # A conversation may have come as JSON, and its turns read better.
                 spoken = any(part.role or part.speaker for part in parts)
                 text = "\n\n".join(part.text for part in parts) if spoken else documents.text_of(parts)
-                details = f"{day(parts[0].said_at)}, version {row['version']}, `{own_id}`"
+                details = f"{day(parts[0].said_locally)}, version {row['version']}, `{own_id}`"
                 yield f"\n### {_inline(row['name'] or own_id)}\n\n{details}\n\n{_quoted(text)}"
 
 

@@ -104,7 +104,7 @@ def _note(file: Path, name: str, encoding: str | None, remarks: list[str]) -> No
     except OSError as error:
         raise unreadable(file, error) from None
     text = _as_markdown(data, suffix, name, encoding, remarks) if data else ""
-    note = read_markdown(text, file, name, datetime.fromtimestamp(status.st_mtime, UTC), remarks)
+    note = read_markdown(text, file, name, datetime.fromtimestamp(status.st_mtime, UTC).astimezone(), remarks)
     if note is None and file.name != CLAUDE_INDEX:
         remarks.append(f"{name} is empty.")
     return note

@@ -87,6 +87,7 @@ DirectiveId = Annotated[int, _reader("dir"), _writer("dir")]
 DigestId = Annotated[int, _reader("dig"), _writer("dig")]
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 Count = Annotated[int, Field(ge=0, lt=2**30)]
+Offset = Annotated[int, Field(gt=-24 * 60, lt=24 * 60)]  # minutes ahead of UTC
 Signed = Annotated[int, Field(ge=-(2**31), lt=2**31)]
 Name = Annotated[str, Field(min_length=1, max_length=600)]  # what an index entry holds in any script
 Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
@@ -145,6 +146,7 @@ class MemoryRecord(Record):
     tags: list[str] = []
     metadata: dict[str, Any] = {}
     said_at: Time
+    utc_offset: Offset = 0
     stored_at: Time
     about_start: Time | None = None
     about_end: Time | None = None
@@ -198,6 +200,7 @@ class BeliefRecord(Record):
     held_from: Time
     held_until: Time | None = None
     last_said_at: Time
+    utc_offset: Offset = 0
     changed_at: Time
     affirmed_at: Time | None = None
     retracted_at: Time | None = None

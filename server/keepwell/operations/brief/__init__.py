@@ -111,7 +111,7 @@ def _handoff(bank: Bank, memory: Memory) -> Handoff:
     return Handoff(
         id=public_id(bank, "mem", memory.id),
         text=masked_answer(bank, memory.text),
-        date=day(memory.said_at),
+        date=day(memory.said_locally),
         branch=place.branch and _short(masked_answer(bank, " ".join(place.branch.split()))),
         agent=place.agent and _short(masked_answer(bank, " ".join(place.agent.split()))),
         quoted=memory.origin == "captured" or None,

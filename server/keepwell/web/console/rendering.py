@@ -71,7 +71,7 @@ _templates.globals.update(
 )
 _templates.filters.update(
     date=_date,
-    moment=lambda moment: f"{_date(moment)}, {moment:%H:%M} UTC",
+    moment=lambda moment: f"{_date(moment)}, {moment:%H:%M %Z}",
     counted=_counted,
     number="{:,}".format,
     percent="{:.2f}%".format,
