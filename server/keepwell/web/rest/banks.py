@@ -7,7 +7,6 @@ from keepwell.arguments import Arguments, Label, QueryText
 from keepwell.operations import banks, keys, links
 from keepwell.operations.banks import Configuration, configure, templates
 from keepwell.policy import policy_of
-from keepwell.store.keys import AuditEntry
 from keepwell.store.records import Bank
 from keepwell.text.bank_names import check_bank_name
 from keepwell.web.requests import Paging
@@ -184,7 +183,7 @@ async def unlink_bank(call: Call, arguments: Arguments) -> Any:
     return await list_links(call, arguments)
 
 
-@endpoints.on("GET", BANK + "/audit", Paging, needs="admin", gives=shapes.Items[AuditEntry])
+@endpoints.on("GET", BANK + "/audit", Paging, needs="admin", gives=shapes.Items[shapes.AuditEntry])
 async def audit_log(call: Call, paging: Paging) -> Any:
     """List who wrote to or erased from this bank, newest first."""
     entries = await keys.audit_log(call.services.database, call.bank, paging.limit, paging.offset)

@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from keepwell.operations import listing
-from keepwell.store.labels import TagUse
 from keepwell.web.requests import Paging, page
 from keepwell.web.rest import shapes
 from keepwell.web.rest.routing import BANK, Call, Endpoints
@@ -33,7 +32,7 @@ async def get_entity(call: Call, query: listing.EntityListing) -> Any:
     return dict(await listing.entity(call.services, call.bank, call.path["id"], query)) | {"observations": []}
 
 
-@endpoints.on("GET", BANK + "/tags", TagQuery, gives=shapes.Page[TagUse])
+@endpoints.on("GET", BANK + "/tags", TagQuery, gives=shapes.Page[shapes.TagUse])
 async def list_tags(call: Call, query: TagQuery) -> Any:
     """List the tags, the most used first."""
     found, total = await listing.list_tags(call.services, call.bank, query, query.limit, query.offset)

@@ -14,7 +14,6 @@ from keepwell.reflection.mental_models import ModelChange, NewModel, id_of
 from keepwell.reflection.points import Point
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.ids import public_id
-from keepwell.store.mental_models import Version
 from keepwell.text.clean import clean
 from keepwell.vocabulary import TagsMatch
 from keepwell.web.requests import Paging, page
@@ -164,7 +163,7 @@ async def define_mental_model(call: Call, body: NewModelBody) -> Any:
     } | defined.masker.notice
 
 
-@endpoints.on("GET", MODEL + "/history", gives=shapes.Items[Version])
+@endpoints.on("GET", MODEL + "/history", gives=shapes.Items[shapes.ModelVersion])
 async def mental_model_history(call: Call, _: Arguments) -> Any:
     """List a model's versions, newest first."""
     return {"items": list(map(asdict, await mental_models.history(call.services, call.bank, _named(call))))}

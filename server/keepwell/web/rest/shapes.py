@@ -16,12 +16,11 @@ from keepwell.operations.listing import EntityRecord
 from keepwell.operations.records import ChangeRecord, EvidenceRecord, MemoryRecord, ObservationRecord
 from keepwell.operations.retain import Retained
 from keepwell.policy import Policy
-from keepwell.store.inference import Usage
-from keepwell.store.mental_models import Mode
 from keepwell.transfer.state import Report
 from keepwell.vocabulary import Kind, MemoryType, ResultType, Status, TodoState
 
 T = TypeVar("T")
+Mode = Literal["extractive", "llm"]
 
 
 class Shape(BaseModel):
@@ -96,6 +95,22 @@ class Templates(Shape):
 
 class Links(Shape):
     links: list[str]
+
+
+class AuditEntry(Shape):
+    at: datetime
+    actor: str
+    action: str
+    bank_name: str | None
+    subject: str | None
+
+
+class Usage(Shape):
+    calls: int
+    failures: int
+    input_tokens: int
+    output_tokens: int
+    dropped_facts: int
 
 
 class LlmStats(Shape):
@@ -204,6 +219,11 @@ class Document(ListedDocument):
 
 class EntityDetail(EntityRecord):
     observations: list[str] = Field(max_length=0, description="Hindsight's clients require it.")
+
+
+class TagUse(Shape):
+    tag: str
+    count: int
 
 
 class Fact(Shape):
@@ -353,6 +373,13 @@ class MentalModel(Notice):
     is_stale: bool
     last_refreshed_at: datetime | None
     last_checked_at: datetime | None
+    created_at: datetime
+
+
+class ModelVersion(Shape):
+    version: int
+    text: str
+    mode: Mode
     created_at: datetime
 
 
