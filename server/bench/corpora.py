@@ -18,6 +18,7 @@ class Question:
     category: str
     answer: str = ""
     asked_at: str | None = None
+    stale: frozenset[str] = frozenset()  # the items with an earlier answer, which no longer holds
 
 
 @dataclass(frozen=True)
@@ -189,3 +190,39 @@ def longmemeval(path: Path) -> list[Corpus]:
         )
         corpora.append(Corpus(sample["question_id"], items, [question]))
     return corpora
+
+
+def beam(path: Path) -> list[Corpus]:
+    """A bank for each of BEAM's chats. A question's evidence is its source turns."""
+    return [
+        Corpus(
+            f"beam-{chat['chat']}",
+            [item | {"metadata": {"dia_id": item["metadata"]["turn"]}} for item in chat["items"]],
+            [Question(each["question"], frozenset(each["turns"]), each["kind"]) for each in chat["questions"]],
+        )
+        for chat in jsonl(path)
+    ]
+
+
+def timelines(folder: Path) -> list[Corpus]:
+    """A bank for each timeline. A question's evidence is the note with the answer that still holds."""
+    found = []
+    for path in sorted(folder.glob("*.jsonl")):
+        lines = jsonl(path)
+        items = [
+            {"content": note["text"], "timestamp": note["date"], "metadata": {"dia_id": str(note["id"])}}
+            for note in lines
+            if "text" in note
+        ]
+        questions = [
+            Question(
+                line["query"],
+                frozenset({str(line["current"])}),
+                "changed" if line["stale"] else "steady",
+                stale=frozenset(map(str, line["stale"])),
+            )
+            for line in lines
+            if "query" in line
+        ]
+        found.append(Corpus(f"timeline-{path.stem}", items, questions))
+    return found
