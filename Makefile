@@ -11,6 +11,7 @@ PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x
 # The LoCoMo file for `make bench` and `make fit`, and more arguments for a target's program.
 LOCOMO ?= $(wildcard ../shared/data/locomo-dev.json)
 UPDATES ?= $(wildcard ../shared/data/updates-dev.jsonl)
+BEAM ?= $(wildcard ../shared/data/beam-dev.jsonl)
 ARGS ?=
 
 .PHONY: run install test lint bench fit train interop soak lock reference FORCE
@@ -31,10 +32,10 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	PYTHONPATH=server $(BIN)/python -m bench $(if $(LOCOMO),--locomo "$(LOCOMO)") \
-		$(if $(UPDATES),--updates "$(UPDATES)") $(ARGS)
+		$(if $(UPDATES),--updates "$(UPDATES)") $(if $(BEAM),--beam "$(BEAM)") $(ARGS)
 
 fit: .venv/installed-dev
-	PYTHONPATH=server $(BIN)/python -m bench.fit --locomo "$(LOCOMO)" $(ARGS)
+	PYTHONPATH=server $(BIN)/python -m training.ranking --locomo "$(LOCOMO)" $(ARGS)
 	PYTHONPATH=server $(BIN)/python -m training.prompts --locomo "$(LOCOMO)"
 
 train: .venv/installed

@@ -17,6 +17,7 @@ SUITES = {
     "lanes": (quality.lanes, "locomo", "is_keepwell"),
     "observations": (quality.observations, "locomo"),
     "notes": (quality.notes,),
+    "beam": (quality.beam, "beam"),
     "longmemeval": (quality.longmemeval, "longmemeval"),
     "beliefs": (beliefs.beliefs, "is_keepwell"),
     "timelines": (timelines.timelines, "is_keepwell"),
@@ -43,6 +44,7 @@ def main() -> int:
         "--updates", type=Path, help="LongMemEval's knowledge updates, with their evidence turns"
     )
     parser.add_argument("--timelines", type=Path, help="a folder of timelines; default: those set aside")
+    parser.add_argument("--beam", type=Path, help="BEAM's chats, as retain items with their questions")
     parser.add_argument("--longmemeval", type=Path, help="a LongMemEval file")
     parser.add_argument(
         "--url", help="measure this running Keepwell or Hindsight, instead of starting a server"

@@ -198,7 +198,10 @@ def beam(path: Path) -> list[Corpus]:
         Corpus(
             f"beam-{chat['chat']}",
             [item | {"metadata": {"dia_id": item["metadata"]["turn"]}} for item in chat["items"]],
-            [Question(each["question"], frozenset(each["turns"]), each["kind"]) for each in chat["questions"]],
+            [
+                Question(each["question"], frozenset(each["turns"]), each["kind"])
+                for each in chat["questions"]
+            ],
         )
         for chat in jsonl(path)
     ]

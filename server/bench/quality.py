@@ -89,6 +89,11 @@ def notes(target: Target, report: Report, options) -> None:
     report.table("Engineering notes", table, rows)
 
 
+def beam(target: Target, report: Report, options) -> None:
+    rows = ask(target, corpora.beam(options.beam), max_tokens=2048)
+    report.table("BEAM source turns in the first 10 results", {"mid": by_category(rows)}, rows)
+
+
 def longmemeval(target: Target, report: Report, options) -> None:
     rows = ask(target, corpora.longmemeval(options.longmemeval))
     report.table("LongMemEval evidence recall@10", {"mid": by_category(rows)}, rows)

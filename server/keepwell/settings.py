@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import platformdirs
 from dotenv import dotenv_values
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from keepwell.exceptions import InvalidInput
@@ -64,7 +64,10 @@ class Settings(BaseSettings):
         None, description="An OpenAI-compatible endpoint to embed with instead."
     )
     embedding_api_key: SecretStr | None = Field(None, description="That endpoint's key.")
-    embedding_model: str = Field(defaults.EMBEDDING_MODEL, description="Hub name or folder of the embedder.")
+    embedding_model: str = Field(
+        defaults.EMBEDDING_MODEL,
+        description="Hub name or folder of the embedder, or `multilingual` or `english`.",
+    )
     rerank_model: str = Field(defaults.RERANK_MODEL, description="Hub name or folder of the reranker.")
     entailment_model: str = Field(
         defaults.ENTAILMENT_MODEL, description="Hub name or folder of the judge's model."
@@ -89,6 +92,12 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path) -> Path:
         return path.expanduser().resolve()
+
+    @field_validator("embedding_model")
+    @classmethod
+    def _preset(cls, name: str, info: ValidationInfo) -> str:
+        """An endpoint has names of its own."""
+        return name if info.data.get("embedding_url") else defaults.EMBEDDING_PRESETS.get(name.lower(), name)
 
     @field_validator("log_level", mode="before")
     @classmethod

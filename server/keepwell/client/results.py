@@ -64,6 +64,7 @@ class Result(_Answer):
     conflicts_with: list[str] = []
     proof_count: int | None = None
     outdated: list[str] = []
+    more_passages: list[str] = []  # Other memories of the same turn or document that matched.
     later: list[Later] = []  # The newest comes first.
     branch: str | None = None
     hint: str | None = None

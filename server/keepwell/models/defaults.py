@@ -6,6 +6,8 @@ from pathlib import Path
 import platformdirs
 
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+EMBEDDING_PRESETS = {"english": EMBEDDING_MODEL, "multilingual": MULTILINGUAL_MODEL}
 RERANK_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
 ENTAILMENT_MODEL = "cross-encoder/nli-MiniLM2-L6-H768"
 

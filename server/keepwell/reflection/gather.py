@@ -54,7 +54,7 @@ class Findings:
 async def gather(services: Services, name: str, inquiry: Inquiry) -> Findings:
     search, wanted = inquiry.search, WANTED[inquiry.search.budget]
     question = read_question(search.query, search.query_timestamp or datetime.now(UTC))
-    found = await find(services, name, search, wanted, linked=inquiry.linked)
+    found = await find(services, name, search, wanted, linked=inquiry.linked, every_passage=True)
     if found.bank is None or not found.searched:
         return Findings(found.bank, question, note=found.warning)
     stood = await _where_work_stood(services, found.bank, search)

@@ -14,15 +14,25 @@ from keepwell.text.terms import is_identifier, terms
 
 # The part of the score to which each signal is credited; the others describe the memory alone.
 PARTS = {
-    "semantic": ("cosine", "cosine_alone"),
-    "keyword": ("keyword", "keyword_alone", "coverage", "identifier", "lacks_identifier"),
+    "semantic": ("cosine", "cosine_alone", "claim", "claim_alone", "common", "follows"),
+    "keyword": (
+        "keyword",
+        "coverage",
+        "identifier",
+        "lacks_identifier",
+        "related",
+        "related_alone",
+        "coverage_alone",
+        "first_to_say",
+    ),
     "graph": ("speaker", "speaks_of_self", "subject", "alias", "hop", "bridge"),
     "temporal": ("dated", "in_period", "said_near"),
-    "context": ("cosine_around", "window", "document", "answers"),
+    "context": ("cosine_around", "window", "document", "answers", "document_best", "cosine_earlier"),
 }
 NOTABLE_COSINE = 0.2
 NOTABLE_LIFT = 0.1
 NOTABLE_RERANK = 0.5
+NOTABLE_RELATED = 0.2
 MAX_WORDS = 4
 MAX_WORD = 60
 _WORD = re.compile(r"\w(?:[^\s,;?!()\"]*\w)?")
@@ -79,6 +89,8 @@ class Explainer:
             words: words,
             "lacks the identifier asked for": value["lacks_identifier"],
             f"meaning {value['cosine']:.2f}": value["cosine"] >= NOTABLE_COSINE,
+            "related words": value["related"] >= NOTABLE_RELATED,
+            "a standing rule or preference": place in ranking.rules,
             "about an entity named": value["alias"],
             "said by the person named": value["speaker"],
             f"linked by {link}": step,

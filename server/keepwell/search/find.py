@@ -13,16 +13,19 @@ from pydantic.json_schema import SkipJsonSchema
 from keepwell.answers import sentences
 from keepwell.arguments import Arguments, QueryText, Tags, Timestamp
 from keepwell.beliefs.later import LaterFinder
+from keepwell.beliefs.view import View
 from keepwell.exceptions import Unavailable
 from keepwell.lookup import empty_hint, linked_banks
 from keepwell.search import explain
+from keepwell.search.calibration import Scale, scale_of
 from keepwell.search.lanes import EFFORTS, Stopwatch, gather
 from keepwell.search.options import TagGroups, Window, all_of
 from keepwell.search.query import read_query
-from keepwell.search.ranking import Ranking, rank
-from keepwell.search.reranking import Passages, read_passages, rerank
+from keepwell.search.ranking import Ranking, leading, rank
+from keepwell.search.reranking import Readings, read_texts, rerank
 from keepwell.search.results import Found, Result
 from keepwell.search.selection import select
+from keepwell.search.shortlist import read_shortlist
 from keepwell.search.signals import measure
 from keepwell.services import Services
 from keepwell.store import banks
@@ -87,9 +90,13 @@ async def find(
     *,
     linked: bool = True,
     embedded: Mapping[str, Vector] | None = None,
+    every_passage: bool = False,
 ) -> Found:
-    """Search a bank and, unless `linked` is false, those that it is linked to."""
-    run = _Run(services, search, wanted, lanes, trace, embedded or {})
+    """Search a bank and, unless `linked` is false, those that it is linked to.
+
+    A long turn or document takes one place, unless `every_passage` is true.
+    """
+    run = _Run(services, search, wanted, lanes, trace, embedded or {}, every_passage)
     async with services.database.read() as db:
         bank = await banks.find(db, name)
         readable = [bank] if bank else []
@@ -103,9 +110,9 @@ async def find(
         reranks = search.budget == "high" if search.rerank is None else search.rerank
         if not reranks:
             return await run.select(db, bank, rankings)
-        passages = [await read_passages(db, ranking) for ranking in rankings]
+        readings = [await read_texts(db, ranking) for ranking in rankings]
     # Reranking is slow, so the connection goes back to the pool meanwhile.
-    rankings = [await run.rerank(*pair) for pair in zip(rankings, passages, strict=True)]
+    rankings = [await run.rerank(*pair) for pair in zip(rankings, readings, strict=True)]
     async with services.database.read() as db:
         return await run.select(db, bank, rankings)
 
@@ -121,6 +128,7 @@ class _Run:
         lanes: Collection[Lane],
         trace: bool,
         embedded: Mapping[str, Vector],
+        every_passage: bool,
     ) -> None:
         self._services = services
         self._search = search
@@ -132,6 +140,7 @@ class _Run:
         self._lanes = lanes
         self._traces = trace
         self._embedded = embedded
+        self._every_passage = every_passage
         self._embed = cache(lambda text: asyncio.ensure_future(self._embedding(text)))
         self._timed = Stopwatch()
         self._warnings: list[str] = []
@@ -150,12 +159,15 @@ class _Run:
         )
         with self._timed("fusion"):
             signals = measure(self._query, candidates, temporal="temporal" in self._lanes)
-            return rank(bank, self._query, candidates, signals)
+            best = leading(candidates, signals, effort.shortlist)
+        with self._timed("shortlist"):
+            shortlist = await read_shortlist(db, bank, View(db, bank, self._only), candidates, best)
+            return rank(bank, self._query, candidates, signals, shortlist)
 
-    async def rerank(self, ranking: Ranking, passages: Passages) -> Ranking:
+    async def rerank(self, ranking: Ranking, readings: Readings) -> Ranking:
         with self._timed("rerank"):
             try:
-                return await rerank(self._services.reranker, ranking, passages)
+                return await rerank(self._services.reranker, ranking, readings)
             except Unavailable as error:
                 self._warnings.append(f"Not reranked. {error}")
                 return ranking
@@ -167,7 +179,9 @@ class _Run:
         results: list[Result] = []
         with self._timed("beliefs"):
             for ranking in rankings:
-                results += await select(db, ranking, self._wanted, types, self._only, later)
+                results += await select(
+                    db, ranking, self._wanted, types, self._only, later, self._every_passage
+                )
         if bank.links:
             results = [replace(result, names_bank=True) for result in _merged(results)]
         trace = None
@@ -184,17 +198,16 @@ class _Run:
             trace=trace,
         )
 
-    async def _embedding(self, text: str) -> Vector | None:
+    async def _embedding(self, text: str) -> tuple[Vector | None, Scale]:
         if "semantic" not in self._lanes:
-            return None
-        if text in self._embedded:
-            return self._embedded[text]
+            return None, Scale()
+        embedder = self._services.embedder
         try:
-            vector: Vector = (await self._services.embedder.embed([text]))[0]
+            vector = self._embedded[text] if text in self._embedded else (await embedder.embed([text]))[0]
+            return vector, await scale_of(embedder)
         except Unavailable as error:
             self._warnings.append(f"Searched without the semantic lane. {error}")
-            return None
-        return vector
+            return None, Scale()
 
 
 def _merged(results: list[Result]) -> list[Result]:

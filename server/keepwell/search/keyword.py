@@ -56,13 +56,17 @@ def idf(holders: int, bank: Bank) -> float:
 class Keywords:
     """The query's terms that the bank has, rarest first."""
 
-    def __init__(self, query: Query, postings: Mapping[str, Entries], bank: Bank) -> None:
+    def __init__(self, query: Query, postings: Mapping[str, Entries] | None, bank: Bank) -> None:
+        """`postings` is None if the lane is off."""
+        self.is_searched = postings is not None
+        postings = postings or {}
         self.terms = sorted(postings, key=lambda term: len(postings[term]))
         self._terms = [_Term(postings[term], bank) for term in self.terms]
         self.idfs = np.array([term.idf for term in self._terms])
+        self.unknown_idf = idf(1, bank)
         unknown = sum(term not in postings for term in query.terms)
         # What a memory with every term would score, were the unknown ones as rare as a term can be.
-        self.ideal = max(float(self.idfs.sum()) + unknown * idf(1, bank), 1e-9)
+        self.ideal = max(float(self.idfs.sum()) + unknown * self.unknown_idf, 1e-9)
 
     def nominate(self, limit: int, among: Ids | None) -> Ids:
         """The best memories by their own words and their neighbours', best first."""

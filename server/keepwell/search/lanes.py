@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keepwell.search.calibration import Scale
 from keepwell.search.keyword import Ids, Keywords
 from keepwell.search.query import Query
 from keepwell.store import candidates, entities, memories, postings, vectors
@@ -22,6 +23,7 @@ from keepwell.vocabulary import Budget, Lane, Vector
 
 NARROW = 4000  # a filter that admits no more memories than this is searched exactly
 MAX_FAN_OUT = 24  # an entity with more mentions than this says little about any of them, and is not walked
+RULES = 3  # the nearest rules and preferences are candidates, whatever else their memories say
 UBIQUITOUS_SHARE = 0.2  # of a bank's memories; each of two people talking has half
 
 
@@ -30,15 +32,16 @@ class Effort:
     nominees: int  # from each lane
     with_neighbours: int  # of each lane's best, whose neighbours in the document are candidates too
     seeds: int  # of each lane's best, from which the graph is walked
+    shortlist: int  # of the best candidates, which are read in full and measured again
 
     def for_results(self, wanted: int) -> "Effort":
         return replace(self, nominees=max(self.nominees, wanted + 1))
 
 
 EFFORTS: dict[Budget, Effort] = {
-    "low": Effort(nominees=20, with_neighbours=6, seeds=0),
-    "mid": Effort(nominees=50, with_neighbours=20, seeds=2),
-    "high": Effort(nominees=100, with_neighbours=40, seeds=3),
+    "low": Effort(nominees=20, with_neighbours=6, seeds=0, shortlist=12),
+    "mid": Effort(nominees=50, with_neighbours=20, seeds=2, shortlist=30),
+    "high": Effort(nominees=100, with_neighbours=40, seeds=3, shortlist=50),
 }
 
 
@@ -50,6 +53,8 @@ class Candidates:
     ubiquitous: list[str]  # names in the query that were left out of its vector
     steps: list[Step]
     embedding: Vector | None
+    scale: Scale  # for its cosines; those in the profiles are already on it
+    rules: list[int]  # the memories that gave the rules and preferences nearest the query
 
 
 class Stopwatch:
@@ -70,7 +75,7 @@ async def gather(
     db: Session,
     bank: Bank,
     query: Query,
-    embed: Callable[[str], Awaitable[Vector | None]],
+    embed: Callable[[str], Awaitable[tuple[Vector | None, Scale]]],
     *,
     only: Filter,
     lanes: Collection[Lane],
@@ -87,14 +92,15 @@ async def gather(
     among = await _narrowed(db, bank, only)
     with timed("keyword"):
         wanted = query.terms + query.joined if "keyword" in lanes else ()
-        keywords = Keywords(query, await postings.read(db, bank.id, wanted) if wanted else {}, bank)
+        keywords = Keywords(query, await postings.read(db, bank.id, wanted) if wanted else None, bank)
         # A broad filter is applied afterwards, and will discard some.
         spare = 4 if only.narrows and among is None else 1
         by_keyword = keywords.nominate(effort.nominees * spare, None if among is None else np.array(among))
     with timed("embedding"):
-        vector = await embedding
+        vector, scale = await embedding
     with timed("semantic"):
         by_meaning = await _nearest(db, bank, vector, effort.nominees, only, among)
+        rules = [] if vector is None else await candidates.nearest_rules(db, bank.id, vector, RULES, only)
     with timed("temporal"):
         by_time = await _in_period(db, bank, query, vector, effort, only) if "temporal" in lanes else _ids([])
     with timed("graph"):
@@ -104,10 +110,13 @@ async def gather(
         by_graph = _ids([memory for step in steps for memory in step.memories][: effort.nominees * 2])
     with timed("profiles"):
         best = np.concatenate([lane[: effort.with_neighbours] for lane in (by_keyword, by_meaning)])
-        ids = np.unique(np.concatenate([by_keyword, by_meaning, by_time, by_graph, _neighbours(best)]))
+        ids = np.unique(
+            np.concatenate([by_keyword, by_meaning, by_time, by_graph, _ids(rules), _neighbours(best)])
+        )
         names = [name for key, found in aliases.items() for name in (key, *(e.name.lower() for e in found))]
         profiles = await candidates.profiles(db, bank.id, ids.tolist(), vector, names, only)
-    return Candidates(profiles, keywords, named, ubiquitous, steps, vector)
+    profiles["cosine"] = scale(profiles["cosine"])
+    return Candidates(profiles, keywords, named, ubiquitous, steps, vector, scale, rules)
 
 
 def _without(names: list[str], text: str) -> str:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from keepwell.text.dates import Period
 from keepwell.text.entities import candidate_keys
+from keepwell.text.lexicon import AUXILIARIES, DETERMINERS, IRREGULAR_PASTS, word_set
 from keepwell.text.periods import asks_when, find_period, without_period
 from keepwell.text.sentences import sentence_spans
 from keepwell.text.terms import is_identifier, joined_terms, terms
@@ -34,6 +35,14 @@ PAST_FORM = re.compile(
     r"\b(?:did|was|were|had|used|previous\w*|former\w*|original\w*|history|the old)\b", re.I
 )
 
+FIRST_PERSON = re.compile(r"\b(?:i|me|my|mine|myself|we|us|our|ours|the user)\b", re.IGNORECASE)
+# "What did you suggest?" asks for the assistant's words, and "Can you help me?" does not.
+ASSISTANTS_PART = re.compile(
+    r"\b(?:(?:did|have|had|were) you|you(?:['’]ve| have| had)? (?P<verb>\w+)|your|the assistant)\b",
+    re.IGNORECASE,
+)
+QUESTION_OPENERS = AUXILIARIES | word_set("what which who whom whose when where why how")
+
 
 @dataclass(frozen=True)
 class Query:
@@ -45,6 +54,8 @@ class Query:
     period: Period | None
     asks_when: bool
     about_the_past: bool
+    about_the_user: bool  # and not about what the assistant said or did
+    is_request: bool  # a sentence that is no question, as opposed to a question or keywords
 
     @property
     def identifiers(self) -> list[str]:
@@ -68,7 +79,21 @@ def read_query(text: str, now: datetime) -> Query:
         asks_when=asks_when(text),
         # "What must pass before a merge?" is about now.
         about_the_past=bool(ABOUT_THE_PAST.search(text) and PAST_FORM.search(text)),
+        about_the_user=bool(FIRST_PERSON.search(text)) and not _is_about_the_assistant(text),
+        is_request=_is_request(text),
     )
+
+
+def _is_about_the_assistant(text: str) -> bool:
+    verbs = [match["verb"] for match in ASSISTANTS_PART.finditer(text.lower())]
+    return any(verb is None or verb.endswith("ed") or verb in IRREGULAR_PASTS for verb in verbs)
+
+
+def _is_request(text: str) -> bool:
+    words = re.findall(r"\w+", text.lower())
+    if not words or "?" in text or words[0] in QUESTION_OPENERS:
+        return False
+    return not DETERMINERS.isdisjoint(words) or text.endswith(".")
 
 
 def _focus(text: str) -> str:

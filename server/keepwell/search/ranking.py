@@ -10,12 +10,14 @@ from keepwell.search import weights
 from keepwell.search.keyword import Ids, Scores
 from keepwell.search.lanes import Candidates
 from keepwell.search.query import Query
+from keepwell.search.shortlist import Shortlist, measure_shortlist
 from keepwell.search.signals import Signals
 from keepwell.store.records import Bank
 
 # Ranking compares candidates with each other. Relevance is absolute: a memory's support is its cosine, plus
 # more the more of the query's words it has. A word or two in common is chance, hence the square.
 COVERAGE_WORTH = 0.5
+CLAIM_DISCOUNT = 0.05  # its nearest claim may stand in for it, but the best of several is nearer by chance
 PERIOD_WORTH = 0.1
 ALIAS_WORTH = 0.3
 SUBJECT_WORTH = 0.2  # about what a name that was left out of the query's vector would have added to it
@@ -27,6 +29,8 @@ RELATED = 0.2  # enough for the other results, once one has cleared that
 MARGIN = 8.0  # in log-odds: what is thousands of times less likely than the best is left out
 SMALL_TALK = 3  # terms, the speaker's name among them
 STRONG_HOP = 0.25
+MOST_RULES = 2
+RULES_AFTER = 4  # of the best matches
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,10 @@ class Ranking:
     query: Query
     candidates: Candidates
     signals: Signals
+    shortlist: Shortlist
     odds: Scores  # the log-odds that each candidate answers the query
     order: NDArray[np.intp]  # the places of the relevant candidates, best first
+    rules: list[int]  # the places of the standing rules and preferences that bear on the query
     reranked: dict[int, float] = field(default_factory=dict)  # the reranker's part of the odds, by place
 
     @property
@@ -57,27 +63,73 @@ class Ranking:
         """It was found only for being next to a match."""
         return not self.signals.values["keyword"][place] and self.cosine(place) < RELATED
 
+    def with_rules_ahead(self) -> "Ranking":
+        """A rule that bears on the query follows the few best matches, however many others outrank it."""
+        others = [place for place in self.order.tolist() if place not in self.rules]
+        if not self.rules or len(others) <= RULES_AFTER:
+            return self
+        least = (self.odds[others[RULES_AFTER - 1]] + self.odds[others[RULES_AFTER]]) / 2
+        odds = self.odds.copy()
+        odds[self.rules] = np.maximum(odds[self.rules], least)
+        return self._with_odds(odds)
+
+    def _with_odds(self, odds: Scores) -> "Ranking":
+        return replace(self, odds=odds, order=self.order[np.argsort(-odds[self.order], kind="stable")])
+
     def shifted(self, shifts: dict[int, float]) -> "Ranking":
         """The ranking with the reranker's part added to the odds of these places."""
         odds = self.odds.copy()
         odds[list(shifts)] += list(shifts.values())
-        order = self.order[np.argsort(-odds[self.order], kind="stable")]
-        return replace(self, odds=odds, order=order, reranked=shifts)
+        return replace(self._with_odds(odds), reranked=shifts)
 
 
-def rank(bank: Bank, query: Query, found: Candidates, signals: Signals) -> Ranking:
-    """Of candidates with equal odds, the later said comes first."""
+def odds_of(signals: Signals) -> Scores:
     odds = np.full(len(signals.ids), weights.BIAS)
     for name, values in signals.values.items():
         odds += weights.WEIGHTS[name] * values
-    kept = _relevant(query, found, signals, bank.memory_count)
+    return odds
+
+
+def leading(found: Candidates, signals: Signals, count: int) -> list[int]:
+    """The memories to read in full: the best by the signals so far, and those that gave the nearest rules."""
+    best = signals.ids[_in_order(found, odds_of(signals))[:count]]
+    rules = signals.ids[np.isin(signals.ids, found.rules)]
+    return list(dict.fromkeys([*best.tolist(), *rules.tolist()]))
+
+
+def rank(bank: Bank, query: Query, found: Candidates, signals: Signals, shortlist: Shortlist) -> Ranking:
+    more = measure_shortlist(query, found, signals, shortlist, odds_of(signals))
+    signals = replace(signals, values=signals.values | more)
+    odds, chance = odds_of(signals), _chance(bank.memory_count)
+    rules = signals.ids.searchsorted(_bearing_rules(query, shortlist, chance)).tolist()
+    kept = _relevant(query, found, signals, chance)
     if kept.any():
         kept &= odds >= odds[kept].max() - MARGIN
-    order = np.lexsort((-signals.ids, -found.profiles["said"], -odds))
-    return Ranking(bank, query, found, signals, odds, order[kept[order]])
+    kept[rules] = True
+    order = _in_order(found, odds)
+    return Ranking(bank, query, found, signals, shortlist, odds, order[kept[order]], rules)
 
 
-def _relevant(query: Query, found: Candidates, signals: Signals, memory_count: int) -> NDArray[np.bool_]:
+def _in_order(found: Candidates, odds: Scores) -> NDArray[np.intp]:
+    """Of candidates with equal odds, the later said comes first."""
+    return np.lexsort((-found.profiles["memory"], -found.profiles["said"], -odds))
+
+
+def _chance(memory_count: int) -> float:
+    level = CHANCE_BASE + CHANCE_PER_LOG * math.log(max(memory_count, 1))
+    return min(max(level, CHANCE_FLOOR), CHANCE_CEILING)
+
+
+def _bearing_rules(query: Query, shortlist: Shortlist, chance: float) -> list[int]:
+    """The memories whose rule or preference is nearer the query than chance would bring it, the nearest first."""
+    if query.about_the_past or query.asks_when or query.period:
+        return []
+    cosines = {number: shortlist.rule_cosine(number) or 0 for number in shortlist.memories}
+    bearing = [number for number, cosine in cosines.items() if cosine >= chance]
+    return sorted(bearing, key=lambda number: -cosines[number])[:MOST_RULES]
+
+
+def _relevant(query: Query, found: Candidates, signals: Signals, chance: float) -> NDArray[np.bool_]:
     values, profiles = signals.values, found.profiles
     in_period = values.get("in_period", np.zeros(len(profiles)))
     if query.period and not query.terms:
@@ -88,12 +140,10 @@ def _relevant(query: Query, found: Candidates, signals: Signals, memory_count: i
         values["coverage"],
         values["cosine"] + COVERAGE_WORTH * values["coverage"] ** 2,
     )
+    support += (values["claim"] - CLAIM_DISCOUNT).clip(0)
     support += values["identifier"] + values["alias"] * ALIAS_WORTH + PERIOD_WORTH * in_period
     if found.ubiquitous:
         support += SUBJECT_WORTH * np.maximum(values["subject"], values["speaker"])
-    chance = np.clip(
-        CHANCE_BASE + CHANCE_PER_LOG * math.log(max(memory_count, 1)), CHANCE_FLOOR, CHANCE_CEILING
-    )
     if support.max(initial=0) < chance:
         return np.zeros(len(support), bool)
     # A turn may answer in words that have nothing to do with the question.

@@ -19,10 +19,10 @@ SECONDS = 1.5
 LOAD_SECONDS = 20  # its first use downloads it
 
 # The texts that the reranker reads for each candidate, by the candidate's place.
-Passages = dict[int, list[str]]
+Readings = dict[int, list[str]]
 
 
-async def read_passages(db: Session, ranking: Ranking) -> Passages:
+async def read_texts(db: Session, ranking: Ranking) -> Readings:
     """A reply may make sense only after what it answers, so a turn is read both ways and the better counts."""
     leading = ranking.order[:COUNT]
     places = dict(zip(ranking.ids[leading].tolist(), leading.tolist(), strict=True))
@@ -31,29 +31,29 @@ async def read_passages(db: Session, ranking: Ranking) -> Passages:
         db, ranking.bank.id, [neighbour(memory.id, -1) for memory in found if memory.speaker]
     )
     before = {neighbour(memory.id, 1): memory.text[-LEAD_IN:] for memory in earlier}
-    passages = {}
+    readings = {}
     for memory in found:
         text = memory.with_heading
-        passages[places[memory.id]] = (
+        readings[places[memory.id]] = (
             [text, f"{before[memory.id]}\n{text}"] if memory.id in before else [text]
         )
-    return passages
+    return readings
 
 
-async def rerank(reranker: Reranker, ranking: Ranking, passages: Passages) -> Ranking:
+async def rerank(reranker: Reranker, ranking: Ranking, readings: Readings) -> Ranking:
     """Candidates that are not reached in time keep their odds."""
-    if len(passages) < 2:
+    if len(readings) < 2:
         return ranking
     try:
         await asyncio.wait_for(reranker.load(), LOAD_SECONDS)
     except TimeoutError:
         raise Unavailable("The reranker is still downloading.") from None
-    scores = await reranker.score(ranking.query.text, list(chain(*passages.values())), SECONDS)
-    bounds = pairwise(accumulate(map(len, passages.values()), initial=0))
+    scores = await reranker.score(ranking.query.text, list(chain(*readings.values())), SECONDS)
+    bounds = pairwise(accumulate(map(len, readings.values()), initial=0))
     logits = [max(scores[start:end]) for start, end in bounds if end <= len(scores)]
     # The logits are centred, so that being reranked is in itself neither a gain nor a loss.
     middle = median(logits) if logits else 0
     shifts = {
-        place: round(WEIGHT * (logit - middle), 3) for place, logit in zip(passages, logits, strict=False)
+        place: round(WEIGHT * (logit - middle), 3) for place, logit in zip(readings, logits, strict=False)
     }
     return ranking.shifted(shifts)

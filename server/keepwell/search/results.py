@@ -25,8 +25,8 @@ MOST_RIVALS = 3
 CERTAIN = 20.0  # the odds of what is listed or looked up, and so needs no ranking
 EPOCH = datetime(1000, 1, 1, tzinfo=UTC) - timedelta(days=1)  # before any time that a memory can have
 MICROSECOND = timedelta(microseconds=1)
-# Even a plain answer has odds of about one to ten in the fitting sets. The score shows those odds as 0.5.
-SCORE_MIDDLE, SCORE_SPREAD = -2.5, 2.0
+# Even a plain answer has odds of about one to four in the fitting sets. The score shows those odds as 0.5.
+SCORE_MIDDLE, SCORE_SPREAD = -1.5, 2.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Result:
     focus: tuple[int, ...] = ()  # those of its beliefs that the query is about
     hint: str | None = None
     later: tuple[Later, ...] = ()
+    more_passages: tuple[int, ...] = ()  # other memories of its turn or document that matched too
     names_bank: bool = False  # the bank that was asked has links, so the answer says where this is from
     # These three are read only for a caller that asks for a result's sources.
     document_id: str | None = None
@@ -139,6 +140,7 @@ class Result:
             "outdated": self.outdated,
             "later": [later_note(each).compact() for each in self.later],
             "branch": place_of(self.memory).branch if self.memory.kind == "handoff" else None,
+            "more_passages": [public_id(self.bank, "mem", memory) for memory in self.more_passages],
             "hint": self.hint,
             "bank": self.bank.name if self.names_bank else None,
         }

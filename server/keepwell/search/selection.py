@@ -4,10 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from keepwell.beliefs.later import Later, LaterFinder, likeliest, shown_beside
+from keepwell.beliefs.view import View
 from keepwell.search import fading
 from keepwell.search.explain import Explainer
+from keepwell.search.passages import Passages
 from keepwell.search.ranking import Ranking
 from keepwell.search.results import MOST_RIVALS, Result
+from keepwell.search.shortlist import Claims, read_claims
 from keepwell.store import memories
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
@@ -27,9 +30,6 @@ STALE_COST = 1.0
 PAST_WORTH = 1.5
 STEP = 0.01
 
-# The beliefs that rest on a memory, each with its cosine to the query, nearest first.
-Claims = list[tuple[Observation, float]]
-
 
 async def select(
     db: Session,
@@ -38,20 +38,44 @@ async def select(
     types: Collection[ResultType],
     only: Filter,
     later: LaterFinder,
+    every_passage: bool,
 ) -> list[Result]:
     """One bank's results, best first. There are more than `wanted` if more matched."""
-    bank, view = ranking.bank, later.views[ranking.bank.id]
+    ranking = ranking.with_rules_ahead()
     selection = _Selection(ranking, types, only)
+    passages = Passages(ranking)
     read = 0
     while read < len(ranking.order) and len(selection.results) <= wanted:
         page = ranking.order[read : read + max(wanted + SPARE, read)]
         read += len(page)
         places = dict(zip(ranking.ids[page].tolist(), page.tolist(), strict=True))
-        claims = await view.resting_on(list(places), ranking.candidates.embedding)
-        for memory in await memories.get(db, bank.id, list(places)):
-            selection.add(memory, places[memory.id], claims.get(memory.id, []))
-    corrections = _Corrections(db, ranking, types, only, later, _ordered(selection.results))
+        found, claims = await _read(db, ranking, later.views[ranking.bank.id], list(places))
+        if not every_passage:
+            await passages.read_turns(db, found)
+        for memory in found:
+            place = places[memory.id]
+            takes_one_place = not every_passage and memory.type in types
+            if takes_one_place and passages.joins_shown(memory, place):
+                continue
+            shown = len(selection.results)
+            selection.add(memory, place, claims.get(memory.id, []))
+            if takes_one_place and len(selection.results) > shown:
+                passages.show(memory, place)
+    results = _ordered([passages.with_rest(result) for result in selection.results])
+    corrections = _Corrections(db, ranking, types, only, later, results)
     return await corrections.apply(wanted)
+
+
+async def _read(
+    db: Session, ranking: Ranking, view: View, ids: list[int]
+) -> tuple[list[Memory], dict[int, Claims]]:
+    """These memories in order, and their claims. Those on the shortlist have been read already."""
+    found, claims = dict(ranking.shortlist.memories), ranking.shortlist.claims
+    unread = [number for number in ids if number not in found]
+    if unread:
+        found |= {memory.id: memory for memory in await memories.get(db, ranking.bank.id, unread)}
+        claims = claims | await read_claims(view, ranking.candidates, unread)
+    return [found[number] for number in ids if number in found], claims
 
 
 class _Selection:

@@ -11,7 +11,7 @@ from keepwell.search.keyword import Ids, Scores
 from keepwell.search.lanes import Candidates
 from keepwell.search.query import Query
 from keepwell.store.candidates import Step
-from keepwell.store.records import Trait, neighbour, position_of
+from keepwell.store.records import Trait, document_of, neighbour, position_of
 from keepwell.text.terms import is_identifier, terms
 
 DAY = 86_400
@@ -51,11 +51,15 @@ def measure(query: Query, found: Candidates, temporal: bool) -> Signals:
         # A note has no context to go by, so its own match counts for more.
         "alone": alone,
         "cosine_alone": cosine / max(float(cosine.max(initial=0)), WEAK_COSINE) * alone,
-        "keyword_alone": keyword * coverage.max(initial=0) * alone,
+        "coverage_alone": coverage * alone,
         "cosine_around": np.maximum.reduce([cosine, *(near.of(cosine) for near in around.values())])
         * together,
         "window": _relative(keywords.of_window(ids)) * together,
         "document": _relative(keywords.of_document(ids)) * together,
+        "document_best": _below_documents_best(ids, cosine + coverage / 2) * together,
+        "cosine_earlier": around[-2].of(cosine) * turn,
+        "first_to_say": keywords.idfs @ _first_in_document(ids, matched > 0) / keywords.ideal * turn,
+        "assistant": profiles["by_assistant"] * float(query.about_the_user),
         "answers": around[-1].of(_has(profiles, Trait.ASKS) * (keyword + cosine)) * turn,
         **{name: values * turn for name, values in _substance(profiles, opens).items()},
         **graph,
@@ -64,6 +68,23 @@ def measure(query: Query, found: Candidates, temporal: bool) -> Signals:
         **(_temporal(query, found) if temporal else {}),
     }
     return Signals(ids, values, matched, via)
+
+
+def _below_documents_best(ids: Ids, strength: Scores) -> Scores:
+    """How much better the best candidate of its document matches, which tells that the subject came up there."""
+    _, document = np.unique(document_of(ids), return_inverse=True)
+    best = np.full(len(ids), -np.inf)
+    np.maximum.at(best, document, strength)
+    below: Scores = best[document] - strength
+    return below
+
+
+def _first_in_document(ids: Ids, holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """For each term, the candidates that are the first in their documents to hold it. News comes before talk of it."""
+    documents = document_of(ids)
+    before = holds.cumsum(axis=1) - holds
+    first: NDArray[np.bool_] = holds & (before == before[:, documents.searchsorted(documents)])
+    return first
 
 
 def _has(profiles: NDArray[Any], trait: Trait) -> Scores:

@@ -18,6 +18,7 @@ from sqlalchemy import (
     cast,
     func,
     null,
+    or_,
     select,
     union,
     union_all,
@@ -36,13 +37,24 @@ from keepwell.store.expressions import (
     columns,
     constant,
     each,
+    has_row,
     lookup,
     rows_of,
     value_of,
 )
 from keepwell.store.filters import Filter
-from keepwell.store.records import Memory, Observation
-from keepwell.store.tables import Time, entities, evidence, links, memories, mentions, observations, vectors
+from keepwell.store.records import Memory, Observation, neighbour, position_of
+from keepwell.store.tables import (
+    IS_RULE,
+    Time,
+    entities,
+    evidence,
+    links,
+    memories,
+    mentions,
+    observations,
+    vectors,
+)
 from keepwell.store.vectors import cosine
 from keepwell.vocabulary import Status, Vector
 
@@ -57,12 +69,15 @@ PROFILE = np.dtype(
         ("length", ">i2"),
         ("traits", ">i2"),
         ("has_speaker", "?"),
+        ("by_assistant", "?"),
         ("speaker_named", ">i4"),  # its speaker's place among the names in the query, from 1; 0 if not there
     ]
 )
 # A period that overlaps the one asked for is looked for among those that end at most this much later.
 LONGEST_PERIOD = timedelta(days=32)
 MEMORIES_PER_BELIEF = 3
+LATEST_RULES = 500  # of a bank's rules and preferences, those that are compared with a query
+LONGEST_TURN = 200  # passages
 
 _WANTED = each(id=IDS)
 
@@ -89,6 +104,7 @@ def _profiles(conditions: Conditions) -> Precompiled:
         func.int2send(memory.c.length),
         func.int2send(memory.c.traits),
         func.boolsend(memory.c.speaker.is_not(None)),
+        func.boolsend(func.coalesce(memory.c.role, constant("user")) != constant("user")),
         func.int4send(func.coalesce(speaker_named, constant(0))),
     ]
     packed: ColumnElement[Any] = func.int8send(memory.c.id)
@@ -131,6 +147,64 @@ async def in_period(
         _in_period(only.conditions), bank=bank, start=start, end=end, limit=limit, **only.values
     )
     return ids
+
+
+@cache
+def _nearest_rules(conditions: Conditions) -> Query:
+    latest = (
+        select(observations.c.id, cosine(observations.c.embedding).label("cosine"))
+        .where(observations.c.bank == BANK, IS_RULE)
+        .order_by(observations.c.last_said_at.desc())
+        .limit(constant(LATEST_RULES))
+        .subquery()
+    )
+    rule = select(latest).order_by(latest.c.cosine.desc().nulls_last()).offset(constant(0)).subquery()
+    is_users = or_(
+        memories.c.role == constant("user"), memories.c.speaker.is_(None), memories.c.version.is_(None)
+    )
+    is_admitted = has_row(
+        memories, memories.c.bank == BANK, memories.c.id == evidence.c.memory, is_users, *conditions
+    )
+    said = rows_of(evidence, evidence.c.bank == BANK, evidence.c.observation == rule.c.id, is_admitted)
+    last = (
+        said.with_only_columns(evidence.c.memory)
+        .order_by(evidence.c.memory.desc())
+        .limit(constant(1))
+        .lateral()
+    )
+    return (
+        select(last.c.memory).select_from(rule, last).order_by(rule.c.cosine.desc().nulls_last()).limit(LIMIT)
+    )
+
+
+async def nearest_rules(db: Session, bank: int, query: Vector, limit: int, only: Filter) -> list[int]:
+    """The memories in which the user last gave the rules and preferences that are nearest the query."""
+    return await db.column(
+        _nearest_rules(only.conditions), bank=bank, query=query, limit=limit, **only.values
+    )
+
+
+def _turn_starts() -> Query:
+    wanted = each(id=IDS, earliest=array_parameter("earliest"))
+    memory = lookup(memories, memories.c.bank == BANK, memories.c.id == wanted.c.id)
+    before = memories.alias()
+    last_of_another = value_of(
+        func.max(before.c.id),
+        before,
+        before.c.bank == BANK,
+        before.c.id.between(wanted.c.earliest, wanted.c.id),
+        before.c.speaker.is_distinct_from(memory.c.speaker),
+    )
+    return select(wanted.c.id, func.coalesce(last_of_another, constant(0))).select_from(wanted, memory)
+
+
+_TURN_STARTS = _turn_starts()
+
+
+async def turn_starts(db: Session, bank: int, ids: Sequence[int]) -> dict[int, int]:
+    """For each memory, the last before it in its document that somebody else said, or 0."""
+    earliest = [neighbour(memory, -min(position_of(memory), LONGEST_TURN)) for memory in ids]
+    return dict(await db.rows(_TURN_STARTS, bank=bank, ids=ids, earliest=earliest))
 
 
 @dataclass(frozen=True, slots=True)

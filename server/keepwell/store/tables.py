@@ -261,6 +261,7 @@ FILED_AS_CONSTRAINT = and_(
 HOLDS = observations.c.status.in_([constant("active"), constant("contested")])
 IS_CONTESTED = observations.c.status == constant("contested")
 STANDS = and_(or_(observations.c.pinned, observations.c.kind == constant("constraint")), HOLDS)
+IS_RULE = and_(observations.c.kind.in_([constant("constraint"), constant("preference")]), HOLDS)
 WILL_END = and_(observations.c.ends_at > observations.c.last_said_at, HOLDS)
 IS_OPEN_TODO = and_(observations.c.kind == constant("todo"), HOLDS)
 IS_HANDOFF = and_(memories.c.kind == constant("handoff"), memories.c.retired_at.is_(None))
@@ -275,6 +276,7 @@ Index(
     observations.c.last_said_at,
     postgresql_where=STANDS,
 )
+Index("observations_rules", observations.c.bank, observations.c.last_said_at, postgresql_where=IS_RULE)
 Index("observations_contested", observations.c.bank, observations.c.changed_at, postgresql_where=IS_CONTESTED)
 Index("observations_ending", observations.c.ends_at, postgresql_where=WILL_END)  # shared by all banks
 

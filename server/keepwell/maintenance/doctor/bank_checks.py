@@ -7,10 +7,13 @@ from datetime import UTC, datetime, timedelta
 from keepwell.answers import day
 from keepwell.maintenance.doctor.findings import State
 from keepwell.maintenance.scan import records_with_secrets
+from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.policy import policy_of
+from keepwell.search.related_words import foreign_share
 from keepwell.settings import Settings
-from keepwell.store import banks, inference, jobs, upkeep, vectors
+from keepwell.store import banks, candidates, inference, jobs, memories, upkeep, vectors
 from keepwell.store.database import Session
+from keepwell.store.filters import EVERYTHING
 from keepwell.store.records import Bank
 from keepwell.text.plurals import count
 
@@ -20,6 +23,9 @@ BEHIND_AFTER = timedelta(hours=1)
 # A laptop is closed over a weekend, so one missed run is no news.
 MISSED_RUNS = 3
 UNSCHEDULED_FOR = timedelta(days=30)
+LANGUAGE_SAMPLE = 200  # the latest memories
+FEWEST_FOR_LANGUAGE = 5
+LARGELY = 0.4
 
 
 @dataclass(frozen=True)
@@ -112,6 +118,21 @@ async def _extraction_coverage(subject: Subject) -> Problem | None:
     return None
 
 
+async def _language(subject: Subject) -> Problem | None:
+    if subject.settings.embedding_model != EMBEDDING_MODEL:
+        return None
+    latest = await candidates.latest(subject.db, subject.bank.id, EVERYTHING, LANGUAGE_SAMPLE)
+    texts = [memory.text for memory in await memories.get(subject.db, subject.bank.id, latest)]
+    if len(texts) < FEWEST_FOR_LANGUAGE or foreign_share(texts) < LARGELY:
+        return None
+    message = "Much of the bank is not in English, and the English embedder hardly finds it by meaning."
+    fix = (
+        "Stop the server, run `keepwell reembed --model multilingual`, "
+        "and start it with KEEPWELL_EMBEDDING_MODEL=multilingual."
+    )
+    return Problem("warning", message, fix)
+
+
 async def _mental_models(subject: Subject) -> Problem | None:
     for queue in await jobs.queues(subject.db, [subject.bank.id]):
         if queue.kind == "refresh" and (queue.error or queue.overdue > STUCK_AFTER):
@@ -173,6 +194,7 @@ BANK_CHECKS = (
     BankCheck(
         "extraction_coverage", _extraction_coverage, "No memory has been left unread by an LLM in use."
     ),
+    BankCheck("language", _language, "No bank is largely in a language that the embedder does not read."),
     BankCheck("mental_models", _mental_models, "No mental model is stale."),
     BankCheck("conflicts", _conflicts, "There are no open conflicts."),
     BankCheck("orphans", _orphans, "There are no orphans."),

@@ -20,6 +20,7 @@ AREAS: dict[str, Area] = {
     "maintenance": "plumbing",
     "llm": "plumbing",
     "extraction_coverage": "corpus",
+    "language": "corpus",
     "mental_models": "corpus",
     "conflicts": "corpus",
     "orphans": "corpus",

@@ -1,4 +1,4 @@
-"""CHECK constraints, the foreign keys of successors and histories, and the NOTIFY that wakes workers."""
+"""CHECK constraints, the foreign keys of successors and histories, NOTIFY for workers, and an index of rules."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -63,5 +63,7 @@ def upgrade() -> None:
         op.create_foreign_key(
             None, table, target, ["bank", column], ["bank", "id"], deferrable=True, initially="DEFERRED"
         )
+    is_rule = sa.text("kind IN ('constraint', 'preference') AND status IN ('active', 'contested')")
+    op.create_index("observations_rules", "observations", ["bank", "last_said_at"], postgresql_where=is_rule)
     for statement in (NOTIFY, *TRIGGERS):
         op.execute(statement)
