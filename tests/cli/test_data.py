@@ -108,3 +108,15 @@ def test_merge_scan_and_purge_ask_before_they_destroy(keepwell, bank):
         assert (refused.exit_code, "Would " in refused.stderr) == (1, True)
         assert json.loads(keepwell(*command, "--dry-run", "--json", bank=bank.name).stdout)["dry_run"]
         assert done in keepwell(*command, input="y\n", bank=bank.name).stdout
+
+
+def test_an_emptied_folder_is_retired_only_with_yes(keepwell, bank, tmp_path):
+    note = tmp_path / "lunch.md"
+    note.write_text("Lunch is at noon.")
+    keepwell("import", tmp_path, "-b", bank.name)
+    note.unlink()
+    refused = keepwell("import", tmp_path, "-b", bank.name)
+    assert refused.exit_code and "--yes" in refused.stderr
+    assert (
+        f"Retired '{tmp_path.name}/lunch.md'" in keepwell("import", tmp_path, "-b", bank.name, "--yes").stdout
+    )

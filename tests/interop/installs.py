@@ -20,6 +20,7 @@ AGENTS = (
 )
 HINDSIGHT_TYPESCRIPT = "@vectorize-io/hindsight-client@0.9.1"
 LITELLM = "litellm==1.115.1"
+DOCUMENTS = ("markitdown[docx,pdf]==0.1.10", "python-docx==1.2.0", "fpdf2==2.9.1")
 HERMES = "hermes-agent[mcp,hindsight]==0.19.0"
 
 
@@ -41,11 +42,11 @@ def search_path(*first: Path | None) -> dict[str, str]:
     return {"PATH": os.pathsep.join([*(str(folder) for folder in first if folder), os.environ["PATH"]])}
 
 
-def python_with(name: str, requirement: str) -> Path:
+def python_with(name: str, *requirements: str) -> Path:
     """The `bin` folder of an environment of its own."""
     programs = ROOT / name / "bin"
     create = [os.path.realpath(sys.executable), "-m", "venv", ROOT / name]
-    installed(name, create, [programs / "pip", "install", "--quiet", "--no-compile", requirement])
+    installed(name, create, [programs / "pip", "install", "--quiet", "--no-compile", *requirements])
     return programs
 
 

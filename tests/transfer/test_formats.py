@@ -149,3 +149,15 @@ def test_a_listing_that_stops_where_mem0_does_says_how_to_get_the_rest(tmp_path)
     listing = {"results": [{"id": n + 1, "memory": f"Note {n}"} for n in range(20)]}
     notes, [remark] = read(save(tmp_path / "mem0.json", json.dumps(listing)))
     assert len(notes) == 20 and "top_k" in remark
+
+
+async def test_forgetting_a_later_passage_of_a_table_leaves_the_others_their_column_names(
+    bank, importer, tmp_path
+):
+    names = "Name of the plan,Price for each month,Number of seats"
+    rows = [f"plan-{n},{n * 3} euros,up to {n} seats" for n in range(60)]
+    await load_paths(importer, bank, save(tmp_path / "plans.csv", "\n".join([names, *rows])))
+    [last] = [memory for memory in await bank.memories() if "plan-59" in memory["text"]]
+    await bank.call("forget", id=last["id"])
+    texts = [memory["text"] for memory in await bank.memories()]
+    assert texts and all(text.startswith("| Name of the plan |") and "plan-59" not in text for text in texts)

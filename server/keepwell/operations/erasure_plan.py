@@ -85,7 +85,7 @@ async def plan_erasure(db: Session, bank: Bank, target: Target) -> Plan:
 
 
 def _named_sentences(target: Target) -> dict[int, set[Words]]:
-    named = {memory.id: sentences_in(memory.text) for memory in target.whole}
+    named = {memory.id: sentences_in(_own_text(memory)) for memory in target.whole}
     for memory in target.whole:
         named[memory.id].update(*map(sentences_in, titles_in(memory.text)))
     for memory, spans in target.quotes:
@@ -93,6 +93,12 @@ def _named_sentences(target: Target) -> dict[int, set[Words]]:
             sentence for start, stop in spans for sentence in sentences_in(memory.text[start:stop])
         }
     return named
+
+
+def _own_text(memory: Memory) -> str:
+    """Without the column names or the lead-in that it repeats from an earlier passage, where they stay."""
+    source = (memory.source or "").strip()
+    return source if source and not memory.speaker and memory.text.endswith(source) else memory.text
 
 
 class _Planner:

@@ -84,6 +84,10 @@ def _notes_of(entry: Entry, system: str, turns: list[_Turn], where: str) -> Iter
         yield note_of(where, name, {"content": "\n".join(lines), "context": title, "timestamp": began_at})
 
 
+def _role(sender: Any) -> str | None:
+    return ROLES.get(str(sender).strip().lower())
+
+
 def _branch(nodes: Mapping[str, Entry], last: str | None, parent: str) -> list[Entry]:
     """The nodes from the first to `last`. An edited prompt or a repeated answer leaves others behind."""
     branch: dict[str, Entry] = {}
@@ -100,7 +104,7 @@ def _chatgpt_turns(entry: Entry) -> Iterator[_Turn]:
         last = max(reversed(times), key=times.__getitem__, default=None)
     for node in _branch(nodes, last, "parent"):
         message = node.get("message") or {}
-        role = ROLES.get((message.get("author") or {}).get("role", ""))
+        role = _role((message.get("author") or {}).get("role"))
         content = message.get("content") or {}
         is_hidden = (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
         is_text = content.get("content_type", "text") in ("text", "multimodal_text")
@@ -125,5 +129,6 @@ def _claude_turns(entry: Entry) -> Iterator[_Turn]:
         # `text` also holds the model's thinking, and placeholders for the tools that it used.
         blocks = message.get("content") or [{"type": "text", "text": message.get("text")}]
         words = "\n\n".join(block.get("text") or "" for block in blocks if block.get("type") == "text")
-        if message["sender"] in ROLES:
-            yield _Turn(ROLES[message["sender"]], words, time_or_none(message.get("created_at")))
+        role = _role(message["sender"])
+        if role:
+            yield _Turn(role, words, time_or_none(message.get("created_at")))

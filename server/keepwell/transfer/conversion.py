@@ -120,7 +120,13 @@ def document_as_markdown(data: bytes, suffix: str, what: str) -> tuple[str, str 
     known = {".pdf": ("PDF", converters.PdfConverter), ".docx": ("a Word file", converters.DocxConverter)}
     kind, converter = known.get(suffix, ("HTML", converters.HtmlConverter))
     try:
-        result = converter().convert(io.BytesIO(data), StreamInfo(extension=suffix, charset="utf-8"))
+        # A backslash before each underscore would hide names from search, and tokens from masking.
+        result = converter().convert(
+            io.BytesIO(data),
+            StreamInfo(extension=suffix, charset="utf-8"),
+            escape_underscores=False,
+            escape_asterisks=False,
+        )
     except MissingDependencyException:
         raise missing from None
     except Exception as error:  # noqa: BLE001 - each format's parser has errors of its own

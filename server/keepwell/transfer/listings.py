@@ -49,7 +49,7 @@ def read_listing(file: IO[bytes], what: str, encoding: str | None, path: Path | 
     remarks: list[str] = []
     text = text_of(data, what, encoding, remarks)
     opening = _VISIBLE.search(text)
-    if opening and opening[0] not in "[{":
+    if opening and opening[0] not in "[{" and ".json" not in what.lower():
         raise InvalidInput(
             f"{what} is not JSON, and its name does not end in {', '.join(SUFFIXES)}. {NOTHING_IMPORTED} "
             "Save it in one of those formats."
@@ -86,7 +86,9 @@ def _graph(entries: list[Any], what: str, path: Path | None, remarks: list[str])
     related: defaultdict[str, list[str]] = defaultdict(list)
     for number, entry in enumerate(entries, 1):
         match entry:
-            case {"name": str(name), "observations": list(said)} if all(isinstance(s, str) for s in said):
+            case {"name": str(name), "observations": list(said)} if name.strip() and all(
+                isinstance(s, str) for s in said
+            ):
                 kinds[_one_line(name)] = _one_line(str(entry.get("entityType") or ""))
                 lines[_one_line(name)] += filter(None, map(_one_line, said))
             case {"from": str(name), "to": str(other), "relationType": str(relation)}:

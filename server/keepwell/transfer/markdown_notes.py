@@ -177,7 +177,7 @@ def _with_plain_links(text: str) -> tuple[str, list[str]]:
         if not link["target"] or re.fullmatch(r"[\d\s,.]+|[\"':].*", link["target"]):  # data, not a link
             continue
         path, _, section = link["target"].partition("#")
-        name = PurePosixPath(path).name.removesuffix(".md").strip()
+        name = " ".join(PurePosixPath(path).name.removesuffix(".md").split())
         target = " > ".join(filter(None, (name, "" if section.startswith("^") else section)))
         shown = (link["shown"] or "").strip()
         if _ATTACHMENT.search(name):
