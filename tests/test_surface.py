@@ -2,7 +2,9 @@ from tests.reference import REFERENCE, SURFACE, reference, surface
 
 
 def test_nothing_that_was_public_has_gone():
-    assert set(SURFACE.read_text().splitlines()) - set(surface()) == set()
+    # A star marks a required argument. One that has become optional is still there.
+    present = {spelling for line in surface() for spelling in (line, f"{line}*")}
+    assert set(SURFACE.read_text().splitlines()) - present == set()
 
 
 def test_what_is_public_is_listed_and_documented():
