@@ -33,6 +33,7 @@ PENALTY = 0.2
 VECTOR_SCALE = 7.0  # a unit vector's parts are small beside a word's 1, and would be penalised more
 LIST_WEIGHT = 2.0  # the lists have few examples beside the timelines' questions
 FEWEST_USES = 2
+CLITICS = frozenset({"s", "d", "m", "t", "ll", "re", "ve"})
 # Any of these after a question for a list makes it a question about that subject.
 NARROWINGS = ("about {topic}", "for {topic}", "with {topic}", "on {topic}", "regarding {name}")
 
@@ -122,7 +123,7 @@ def _vocabulary(examples: Sequence[Example], wordings: Sequence[Wording]) -> fro
         for word in wording.words
     }
     uses = Counter(word for word, _ in used)
-    return frozenset(word for word, count in uses.items() if count >= FEWEST_USES) | STOP_WORDS
+    return frozenset(word for word, count in uses.items() if count >= FEWEST_USES) | STOP_WORDS | CLITICS
 
 
 def fit_without_each_fold(examples: Sequence[Example], vectors: Vector | None) -> list[IntentModel]:

@@ -26,11 +26,12 @@ from keepwell.maintenance.runtime import open_services
 from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.operations.indexing import embed_stored
 from keepwell.operations.intake import Item
-from keepwell.operations.prompt import PER_PROMPT, ROUTINE_FROM, PromptRequest, candidates, embeddings_of
+from keepwell.operations.prompt import PER_PROMPT, PromptRequest, candidates, embeddings_of, is_routine
 from keepwell.operations.retain import retain
 from keepwell.search import usefulness
 from keepwell.search.intents import IntentModel
-from keepwell.search.routing import understand
+from keepwell.search.results import CERTAIN
+from keepwell.search.routing import Understood, understand
 from keepwell.search.usefulness import Features, Usefulness, measure
 from keepwell.services import Services
 from keepwell.settings import Settings
@@ -158,20 +159,27 @@ async def collect(
         request = PromptRequest(query=prompt.text)
         understood = await understand(services, request)
         found = await candidates(services, bank.name, request, understood)
-        results = [] if found.is_list else found.results
+        results = [result for result in found.results if result.odds < CERTAIN]
         labels = [set(result.memory.metadata["dia_id"].split()) for result in results]
         is_current = np.array([bool(each & prompt.current) for each in labels], bool)
         is_stale = np.array([bool(each & prompt.stale) for each in labels], bool)
         embeddings = await embeddings_of(services, prompt.text, understood, results) if results else None
         for embedder in EMBEDDERS:
-            model, chances, features = left_out[embedder][intents.fold_of(prompt.source)], None, None
-            if understood:
-                chances = model.chances(understood.wording, understood.embedded[understood.wording.text])
-            if results and not (chances and chances["routine"] >= ROUTINE_FROM):
+            model = left_out[embedder][intents.fold_of(prompt.source)]
+            unseen = _as_told_by(model, understood) if understood else None
+            features = None
+            if results and not (unseen and is_routine(unseen)):
+                chances = unseen.chances if unseen else None
                 size = found.searched[0].memory_count
                 features = measure(prompt.text, chances, results, size, embeddings if embedder else None)
             examples[embedder].append(Example(prompt, features, is_current, is_stale))
     return examples
+
+
+def _as_told_by(model: IntentModel, understood: Understood) -> Understood:
+    wording = understood.wording
+    chances = model.chances(wording, understood.embedded[wording.text])
+    return replace(understood, chances=chances, subject=frozenset(wording.words) - model.vocabulary)
 
 
 def fit(examples: Sequence[Example]) -> Usefulness:

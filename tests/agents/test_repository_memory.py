@@ -54,6 +54,19 @@ async def test_commits_are_found_by_file_hash_and_number(desk, bank, tables_hold
     assert await tables_holding("the contents of revision") == []
 
 
+async def test_a_conversation_is_found_by_the_files_that_it_edited(desk, bank):
+    desk.wire("claude-code", bank.name)
+    chat = Chat(desk)
+    chat.say("user", "Make the retries back off.")
+    edit = {"file_path": str(desk.project / ENGINE), "new_string": "sleep(2 ** attempt)"}
+    chat.say("assistant", [{"type": "tool_use", "id": "1", "name": "Edit", "input": edit}])
+    chat.say("assistant", "Each retry now waits twice as long as the one before.")
+    chat.hook("Stop")
+    await bank.retain("The engine of the van changed recently.")
+    history = " ".join(await bank.texts("What changed in memory_engine.py recently?"))
+    assert "twice as long" in history and "van" not in history and "sleep(" not in history
+
+
 async def test_a_commit_that_was_stored_without_paths_gets_them_when_read_again(desk, bank):
     message = "Cache compiled statements between calls"
     sent = {"hash": commit(desk, message, ENGINE, 1), "author": "Ada", "timestamp": "2025-03-01T12:00:00Z"}

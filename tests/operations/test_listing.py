@@ -82,6 +82,13 @@ async def test_a_missing_handoff_is_said_and_nothing_stands_in_for_it(bank):
     assert answer["results"] == [] and "No handoff is stored" in answer["note"]
 
 
+async def test_a_subject_that_the_bank_knows_wins_over_the_wording_of_a_list(bank):
+    await bank.load(
+        [{"content": "The form is half done.", "kind": "handoff"}, "We left the canoe at the boathouse."]
+    )
+    assert (await bank.texts("where did we leave the canoe?"))[0] == "We left the canoe at the boathouse."
+
+
 async def test_an_empty_answer_says_what_its_filter_matches(notes):
     answer = await notes.call("recall", query="sourdough hydration", kinds=["decision"])
     assert answer["results"] == [] and "matches 2 memories: leave out `query`" in answer["note"]

@@ -19,6 +19,13 @@ async def test_a_prompt_with_no_subject_gets_nothing_even_where_its_words_match(
     assert (await chosen(bank, prompt))["results"] == []
 
 
+async def test_a_prompt_of_one_word_gets_what_the_bank_knows_of_it(bank):
+    await bank.load(["Argo CD deploys the billing service.", "Ada's cat is called Biscuit."])
+    assert [result["text"] for result in (await chosen(bank, "Biscuit?"))["results"]] == [
+        "Ada's cat is called Biscuit."
+    ]
+
+
 async def test_what_was_given_or_said_in_the_conversation_is_not_given_again(bank):
     await bank.retain(OLD, document_id="chat:1")
     first = await chosen(bank, QUESTION)

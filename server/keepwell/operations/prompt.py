@@ -51,14 +51,26 @@ class ForPrompt(Answer):
 
 async def for_prompt(services: Services, name: str, request: PromptRequest) -> ForPrompt:
     understood = await understand(services, request)
-    if understood and understood.chances["routine"] >= ROUTINE_FROM:
+    if understood and is_routine(understood):
         return ForPrompt(results=[], given=[])
     found = await candidates(services, name, request, understood)
-    if found.is_list or not found.results:
+    if found.is_list:
         return _packed(found.results, request)
     named = [result for result in found.results if result.odds >= CERTAIN]
-    if named:
-        return _packed(named, request)
+    ranked = replace(found, results=found.results[len(named) :])
+    return _packed(named + await _useful(services, request, understood, ranked), request)
+
+
+def is_routine(understood: Understood) -> bool:
+    """A word that the model does not know may be a subject, so such a prompt is searched all the same."""
+    return understood.chances["routine"] >= ROUTINE_FROM and not understood.subject
+
+
+async def _useful(
+    services: Services, request: PromptRequest, understood: Understood | None, found: Found
+) -> list[Result]:
+    if not found.results:
+        return []
     fitted = usefulness_for(services.settings.embedding_model)
     embeddings = await embeddings_of(services, request.query, understood, found.results) if fitted else None
     model = fitted if embeddings else usefulness_for(None)
@@ -66,7 +78,7 @@ async def for_prompt(services: Services, name: str, request: PromptRequest) -> F
     memory_count = sum(bank.memory_count for bank in found.searched)
     chances = understood.chances if understood else None
     features = measure(request.query, chances, found.results, memory_count, embeddings)
-    return _packed([found.results[place] for place in model.chosen(features)], request)
+    return [found.results[place] for place in model.chosen(features)]
 
 
 async def candidates(

@@ -75,6 +75,6 @@ def _line(note: dict[str, Any]) -> str:
 
 
 def _labels(record: dict[str, Any]) -> str:
-    labels = (record.get(field) for field in ("id", "date", "bank", "status"))
+    labels = (record.get(field) for field in ("id", "date", "bank", "branch", "status"))
     flags = ["inferred"] if record.get("inferred") else []
     return f"[{', '.join(label for label in (*labels, *flags) if label and label != 'active')}]"
