@@ -71,15 +71,19 @@ def stage_examples(tokenize: Tokenize, stage: int) -> Iterator[Example]:
     for path in sorted(DATA.glob(f"scenes/{stage - 1}-*.txt")):
         for each in varied(list(read_scenes(path)), random.Random(stage)):
             yield _pair(tokenize, each.later, each.earlier, each.relation, VARIED_SHARE)
+    yield from scene_examples(tokenize, stage)
+    for path in sorted(DATA.glob(f"kinds/{stage}-*.jsonl")):
+        for note in read_lines(path):
+            yield from _note_kinds(tokenize, note)
+
+
+def scene_examples(tokenize: Tokenize, stage: int) -> Iterator[Example]:
     for path in sorted(DATA.glob(f"scenes/{stage}-*.txt")):
         for each in read_scenes(path):
             share = 1.0 if each.is_aimed else ASIDE_SHARE
             yield _pair(tokenize, each.later, each.earlier, each.relation, share)
             if each.relation == "same" and len(sentence_spans(each.later)) == 1:
                 yield _pair(tokenize, each.earlier, each.later, "same")
-    for path in sorted(DATA.glob(f"kinds/{stage}-*.jsonl")):
-        for note in read_lines(path):
-            yield from _note_kinds(tokenize, note)
 
 
 def _pair(tokenize: Tokenize, later: str, earlier: str, relation: str, share: float = 1.0) -> Example:

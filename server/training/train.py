@@ -5,6 +5,7 @@ import asyncio
 import random
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
@@ -16,11 +17,27 @@ from tokenizers import Tokenizer
 from keepwell.models.adapter import ADAPTER_FILE, Tokenize
 from keepwell.models.defaults import EMBEDDING_MODEL, ENTAILMENT_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
-from training.examples import Example, base_examples, stage_examples
+from training.examples import Example, base_examples, scene_examples, stage_examples
 from training.network import AdaptedModel
 
-# A stage is one pass over the data that there was by then. The learning rate falls from each number to the next.
-RATES = (7e-4, 6e-4, 4e-4, 2e-4, 0.0)
+
+@dataclass(frozen=True)
+class Stage:
+    """One pass over the data that there was by then, with a falling learning rate."""
+
+    first_rate: float
+    last_rate: float
+    share: float = 1.0  # that is taken of the examples that are due
+    repeats: int = 0  # of the stage's own scenes, on top of those
+
+
+STAGES = (
+    Stage(7e-4, 6e-4),
+    Stage(6e-4, 4e-4),
+    Stage(4e-4, 2e-4),
+    Stage(2e-4, 0),
+    Stage(1.2e-4, 0, share=0.3, repeats=4),
+)
 PAIR_BATCH, KIND_BATCH = 32, 20
 WARM_UP = 25  # steps of each stage
 HEAD_SPEED = 3  # times the learning rate, for the last layer, most of which starts from nothing
@@ -52,13 +69,18 @@ def batches(examples: Sequence[Example], chance: random.Random) -> list[list[Exa
     return result
 
 
-def train(model: AdaptedModel, examples: Sequence[Example], stage: int, losses: Losses) -> None:
-    torch.manual_seed(stage)
-    chance = random.Random(stage)
+def train(
+    model: AdaptedModel, examples: Sequence[Example], own: list[Example], number: int, losses: Losses
+) -> None:
+    torch.manual_seed(number)
+    stage, chance = STAGES[number - 1], random.Random(number)
     body = [*model.linears.parameters(), *model.dense.parameters()]
     optimizer = torch.optim.AdamW([{"params": body}, {"params": model.out.parameters()}], fused=True)
-    planned = batches([each for each in examples if is_due(each, losses, chance)], chance)
-    first, last = RATES[stage - 1], RATES[stage]
+    due = [each for each in examples if is_due(each, losses, chance)]
+    if stage.share < 1:
+        due = chance.sample(due, int(stage.share * len(due)))
+    planned = batches(due + own * stage.repeats, chance)
+    first, last = stage.first_rate, stage.last_rate
     started = time.monotonic()
     recent: list[float] = []
     for step, batch in enumerate(planned, 1):
@@ -95,7 +117,7 @@ def _tokenizer() -> Tokenize:
 
 
 def main() -> None:
-    numbers = range(1, len(RATES))
+    numbers = range(1, len(STAGES) + 1)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--stages", type=int, nargs="+", choices=numbers, default=numbers, help="run only these"
@@ -118,7 +140,7 @@ def main() -> None:
         added = [each for stage in range(1, number + 1) for each in stage_examples(tokenize, stage)]
         examples = list(dict.fromkeys(base + added))
         print(f"Stage {number}: {sum(each.is_pair for each in examples)} pairs in {len(examples)} examples")
-        train(model, examples, number, losses)
+        train(model, examples, list(scene_examples(tokenize, number)), number, losses)
         torch.save((model.state_dict(), losses), options.checkpoints / f"stage-{number}.pt")
         safetensors.torch.save_file(model.adapter(), options.out)
 
