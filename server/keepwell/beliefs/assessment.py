@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -142,8 +143,13 @@ class Comparer:
         pairs = _nearest_pairs(news, others, nominees, replaced) if news and others else []
         if not await self._judge.is_trained() or not all(claim.readable for claim in passage.claims):
             return findings + await self._by_nearness(source, passage, pairs)
+        # A belief that has ended does not push the others down.
+        ranks = accumulate((other.holds for _, other in pairs), initial=0)
         judged = await asyncio.gather(
-            *(self._of_pair(own, source, passage, rank, *pair) for rank, pair in enumerate(pairs))
+            *(
+                self._of_pair(own, source, passage, rank, *pair)
+                for rank, pair in zip(ranks, pairs, strict=False)
+            )
         )
         found = sorted((each for pair in judged for each in pair), key=lambda each: -each.chance)
         doubts = [each for each in found if each.relation == "doubts"]
@@ -218,7 +224,7 @@ class Comparer:
         ruling = await self._rule_on(new.text, old)
         if ruling.same >= thresholds.SAME and await self._restates(new.text, old.text):
             return "same"
-        return "ends" if ruling.ends >= thresholds.SURE else None
+        return "ends" if ruling.ends >= thresholds.SURE_WITHIN_NOTE else None
 
     async def _of_evidence(
         self, connect: Connect, banks: Sequence[Bank], reading: Reading, before: list[Candidate]

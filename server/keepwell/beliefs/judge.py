@@ -14,11 +14,13 @@ from keepwell.models.entailment import Chances, Entailment
 from keepwell.text.sentences import sentence_spans
 from keepwell.vocabulary import BeliefKind, Kind
 
-SURE = 0.85  # the chance from which a claim is retired
+SURE = 0.95  # the chance from which a claim is retired
+SURE_WITHIN_NOTE = 0.9  # lower, as only two sentences on one subject are compared, and not a dozen pairs
 SUSPECTED = 0.03  # the chance from which a doubt is stored
 SAME = 0.5  # the chance, in both directions, from which two claims are one belief
-NOT_LASTING = 0.7  # the chance from which a sentence is left out as a request, small talk or a quotation
-RANK_COST = 0.5  # A regression gives about 1, but then a plain change misses the third of three old values.
+NOT_LASTING = 0.8  # the chance from which a sentence is left out as a request, small talk or a quotation
+FOREIGN = 0.15  # the chance from which a sentence is not read; English ones in validation stay under 0.05
+RANK_COST = 0.8  # A regression gives over 1, but then a plain change can miss the second nearest claim.
 FEWEST_WORDS = 3  # of a claim, where the model cannot tell
 
 # With this label the writer has given the kind, unless a ticked box follows.
@@ -81,7 +83,7 @@ class Judge:
         if source.is_one_claim:
             whole = whole_claim(source)
             kinds = await self._kinds(source, [whole])
-            return [replace(whole, readable=bool(kinds) and kinds[0]["foreign"] < 0.5)]
+            return [replace(whole, readable=bool(kinds) and kinds[0]["foreign"] < FOREIGN)]
         kinds = await self._kinds(source, sentences)
         if not kinds:
             return [replace(each, readable=False) for each in sentences if _could_last(memory.text, each)]
@@ -111,8 +113,8 @@ def as_earlier(text: str, quote_length: int) -> str:
 
 def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
     if _FILED_AS_TODO.match(as_judged(sentence.text)):
-        return replace(sentence, kind="todo", readable=chances["foreign"] < 0.5)
-    if chances["foreign"] >= 0.5:
+        return replace(sentence, kind="todo", readable=chances["foreign"] < FOREIGN)
+    if chances["foreign"] >= FOREIGN:
         return replace(sentence, readable=False) if _could_last(text, sentence) else None
     if chances["request"] + chances["chatter"] + chances["quoted"] >= NOT_LASTING or chances["quoted"] >= 0.5:
         return None

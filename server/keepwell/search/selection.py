@@ -23,7 +23,7 @@ SPARE = 4  # memories read beyond those wanted, since proof and age reorder near
 CLAIM_SLACK = 0.08
 # The query is about each claim that is this close to the nearest claim of its memory.
 FOCUS_SLACK = 0.1
-LEADS_FROM = 0.3  # the chance of a doubt from which its memory is put ahead
+LEADS_FROM = 0.6  # the chance of a doubt from which its memory is put ahead; about half of those are right
 REPEAT_WORDS = 4  # shorter texts ("Yes") mean something else each time they are said
 # These three are in log-odds.
 STALE_COST = 1.0
