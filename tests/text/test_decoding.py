@@ -11,6 +11,7 @@ RUSSIAN = "Сервер сборки переехал в новый дата-ц�
 CHINESE = "下周把数据库迁移到新机房，发布时间改到星期三。\r\n请提前通知所有的同事。"
 SAVED = [
     ("cp1252", "crêpes"),
+    ("cp1252", "<p>José deploys billing_v2 with k3Jd8sLq0Zx7Vb2Nm5Tr9Wy4.</p>"),
     ("cp1252", "Müller likes crêpes."),
     ("cp1250", "Wdrożenia są w środę"),
     ("cp1252", "Müller’s café – €5"),

@@ -12,9 +12,9 @@ UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf
 WINDOWS_CODE_PAGES = (
     "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp874 cp932 gb18030 cp949 cp950".split()
 )
-# So few different accented letters cannot tell the Western code page from these, which are rarer.
+# So few different accented letters cannot tell the Western code page from the others, which are rarer.
 FEW_ACCENTS = 2
-LIKE_WESTERN = ["cp1250", "cp1254"]
+WESTERN = "cp1252"
 
 _ASCII = bytes(range(128))
 
@@ -30,8 +30,7 @@ def decode(data: bytes, what: str, encoding: str | None = None) -> Decoded:
     has_few_accents = len(set(data.translate(None, _ASCII))) <= FEW_ACCENTS
     detected = chardet.detect(
         data,
-        include_encodings=UNICODE + WINDOWS_CODE_PAGES,
-        exclude_encodings=LIKE_WESTERN if has_few_accents else None,
+        include_encodings=UNICODE + ([WESTERN] if has_few_accents else WINDOWS_CODE_PAGES),
         max_bytes=len(data) + 1,
         compat_names=False,
     )["encoding"]

@@ -121,5 +121,5 @@ def _as_markdown(data: bytes, suffix: str, name: str, encoding: str | None, rema
         raise InvalidInput(
             f"{name} has no text. {NOTHING_IMPORTED} If it is a scan, run it through OCR first."
         )
-    has_title = not title or text.lstrip().startswith("# ")
+    has_title = not title or text.lstrip().startswith(("# ", title))
     return clean(text if has_title else f"# {' '.join(str(title).split())}\n\n{text}")
