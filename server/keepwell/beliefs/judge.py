@@ -20,6 +20,7 @@ SUSPECTED = 0.03  # the chance from which a doubt is stored
 SAME = 0.5  # the chance, in both directions, from which two claims are one belief
 NOT_LASTING = 0.8  # the chance from which a sentence is left out as a request, small talk or a quotation
 FOREIGN = 0.15  # the chance from which a sentence is not read; English ones in validation stay under 0.05
+HEDGED = 0.15  # the chance of a guess or hearsay from which a claim can only contest another
 RANK_COST = 0.8  # A regression gives over 1, but then a plain change can miss the second nearest claim.
 FEWEST_WORDS = 3  # of a claim, where the model cannot tell
 
@@ -120,7 +121,8 @@ def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
         return None
     label = max((*get_args(BeliefKind), "state"), key=chances.__getitem__)
     kind = cast(Kind, "fact" if label == "state" else label)
-    return replace(sentence, kind=kind, hedged=kind == "take", passing=label == "state")
+    is_hedged = kind == "take" or chances["take"] >= HEDGED
+    return replace(sentence, kind=kind, hedged=is_hedged, passing=label == "state")
 
 
 def _could_last(text: str, sentence: Claim) -> bool:
