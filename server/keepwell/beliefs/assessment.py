@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -143,14 +143,10 @@ class Comparer:
         pairs = _nearest_pairs(news, others, nominees, replaced) if news and others else []
         if not await self._judge.is_trained() or not all(claim.readable for claim in passage.claims):
             return findings + await self._by_nearness(source, passage, pairs)
-        # A belief that has ended does not push the others down.
-        ranks = accumulate((other.holds for _, other in pairs), initial=0)
-        judged = await asyncio.gather(
-            *(
-                self._of_pair(own, source, passage, rank, *pair)
-                for rank, pair in zip(ranks, pairs, strict=False)
-            )
-        )
+        # Only the beliefs that hold are ranked. One that has ended cannot be retired by mistake.
+        places = count()
+        ranked = [(next(places) if other.holds else 0, statement, other) for statement, other in pairs]
+        judged = await asyncio.gather(*(self._of_pair(own, source, passage, *each) for each in ranked))
         found = sorted((each for pair in judged for each in pair), key=lambda each: -each.chance)
         doubts = [each for each in found if each.relation == "doubts"]
         return findings + [each for each in found if each.relation != "doubts"] + doubts[:MOST_DOUBTS]
@@ -161,12 +157,14 @@ class Comparer:
         claim, said_at = statement.claim, source.memory.said_at
         is_own, findings, same = other.bank == own, [], 0.0
         is_later = said_at >= other.said_at or other.memory in source.replaced
+        # While old verdicts are judged again, a belief that one of them ended may be about to return.
+        may_hold = other.holds or self._stored_before is not None
         if is_later:
             ruling = (await self._rule_on(passage.text, other)).at_rank(rank)
             same = ruling.same
             if is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
                 findings.append(_finding(passage, statement, "ends", other, ruling.outdates))
-            elif other.holds and ruling.outdates >= thresholds.SUSPECTED:
+            elif may_hold and ruling.outdates >= thresholds.SUSPECTED:
                 chance = ruling.chance(other.text, other.kind)
                 findings.append(_finding(passage, statement, "doubts", other, chance))
         # Of two that were said at once, the other is asked about only if this one would end it.
