@@ -262,7 +262,8 @@ class _Corrections:
         asked: list[Later] = []
         rest: list[Later] = []
         for belief in result.beliefs:
-            found = [each for each in self._later.get(belief.id, []) if each.memory != result.memory.id]
+            itself = (result.bank.id, result.memory.id)
+            found = [each for each in self._later.get(belief.id, []) if (each.bank.id, each.memory) != itself]
             (asked if belief.id in result.focus else rest).extend(found)
         if not asked and not rest:
             return result
