@@ -137,7 +137,7 @@ async def _without_repeats(
 ) -> list[Result]:
     """A belief is listed where it was last said, unless the list may end before that."""
     listed = wanted.listed
-    if listed.only.before or listed.only.type or listed.said_in or listed.about or listed.names:
+    if listed.only.may_hide_latest or listed.said_in or listed.about or listed.names:
         return offered
     repeated = [
         each.belief for each in offered if each.as_belief and each.belief and each.belief.proof_count > 1

@@ -1,7 +1,7 @@
 """Which memories a caller asked for, as conditions on the `memories` table."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -31,9 +31,9 @@ _HAS_TAGS: dict[TagsMatch, Condition] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Filter:
-    """A new filter needs a field, a condition above, and a line in each of `conditions` and `values`.
+    """docs/contributing.md has the steps for adding a field.
 
     The conditions hold parameters and no values, so a query is built once for each set of them.
     """
@@ -54,6 +54,12 @@ class Filter:
     def narrows(self) -> bool:
         """Whether it asks for anything other than all current memories."""
         return self.as_of is not None or len(self.conditions) > 1
+
+    @property
+    def may_hide_latest(self) -> bool:
+        """Whether it can admit a belief's earlier memory and not its latest. A new field is taken to."""
+        harmless = replace(self, kinds=(), tags=(), tags_match="any", tag_group=None, believed=False)
+        return replace(harmless, as_of=None, after=None) != EVERYTHING
 
     @property
     def conditions(self) -> Conditions:
