@@ -39,7 +39,7 @@ class Tools:
 
     async def no_op(self) -> None:
         """A tool call that the server turns away before doing anything."""
-        assert (await self._client.call_tool("no-op", {})).is_error
+        assert (await self._client.call_tool("read", {})).is_error
 
 
 @asynccontextmanager

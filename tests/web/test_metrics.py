@@ -14,7 +14,7 @@ async def test_calls_are_counted_by_operation_and_outcome(server, http, bank):
     await bank.retain("Releases go out on Tuesdays.")
     await bank.rest("GET", "/stats")
     async with bank.client() as client:
-        assert (await client.call_tool("recall", {})).is_error
+        assert (await client.call_tool("recall", {"query": "releases", "limit": "many"})).is_error
     after = await scrape(server, http)
     for labels in (("200", "mcp_retain"), ("200", "bank_stats"), ("422", "mcp_recall")):
         key = ("keepwell_calls_total", *labels)

@@ -44,7 +44,9 @@ async def list_memories(
         if wanted.tags or wanted.document_id or wanted.kinds:
             raise InvalidInput("Beliefs cannot be listed by `tags`, `kinds` or `document_id`. Use recall.")
         return await list_observations(services, name, "current", wanted.q, limit, offset)
-    only = Filter(type=wanted.type, kinds=tuple(wanted.kinds), tags=tuple(wanted.tags), tags_match=wanted.tags_match)
+    only = Filter(
+        type=wanted.type, kinds=tuple(wanted.kinds), tags=tuple(wanted.tags), tags_match=wanted.tags_match
+    )
     async with services.database.read() as db:
         bank = await banks.find(db, name)
         if bank is None:

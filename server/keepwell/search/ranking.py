@@ -29,6 +29,7 @@ RELATED = 0.2  # enough for the other results, once one has cleared that
 MARGIN = 8.0  # in log-odds: what is thousands of times less likely than the best is left out
 SMALL_TALK = 3  # terms, the speaker's name among them
 STRONG_HOP = 0.25
+BEHIND = 0.05  # in log-odds
 MOST_RULES = 2
 RULES_AFTER = 4  # of the best matches
 
@@ -100,7 +101,7 @@ def leading(found: Candidates, signals: Signals, count: int) -> list[int]:
 def rank(bank: Bank, query: Query, found: Candidates, signals: Signals, shortlist: Shortlist) -> Ranking:
     more = measure_shortlist(query, found, signals, shortlist, odds_of(signals))
     signals = replace(signals, values=signals.values | more)
-    odds, chance = odds_of(signals), _chance(bank.memory_count)
+    odds, chance = _behind_seeds(signals, odds_of(signals)), _chance(bank.memory_count)
     rules = signals.ids.searchsorted(_bearing_rules(query, shortlist, chance)).tolist()
     kept = _relevant(query, found, signals, chance)
     if kept.any():
@@ -108,6 +109,16 @@ def rank(bank: Bank, query: Query, found: Candidates, signals: Signals, shortlis
     kept[rules] = True
     order = _in_order(found, odds)
     return Ranking(bank, query, found, signals, shortlist, odds, order[kept[order]], rules)
+
+
+def _behind_seeds(signals: Signals, odds: Scores) -> Scores:
+    """Sharing a name with a match lifts a memory at most to just behind it, unless it answers another part of the query."""
+    reached = signals.ids.searchsorted(list(signals.via))
+    seeds = signals.ids.searchsorted([step.seed or 0 for step in signals.via.values()])
+    lift = weights.WEIGHTS["hop"] * signals.values["hop"][reached] * (signals.values["bridge"][reached] == 0)
+    capped = odds.copy()
+    capped[reached] -= (odds[reached] - odds[seeds] + BEHIND).clip(0, lift)
+    return capped
 
 
 def _in_order(found: Candidates, odds: Scores) -> NDArray[np.intp]:

@@ -50,6 +50,7 @@ async def _add_to_today(db: Session, bank: int, counts: dict[str, int], **replac
     given = {**counts, **replaced}
     values = [literal(value, llm_usage.c[name].type) for name, value in given.items()]
     row = select(banks.c.id, func.current_date(), *values).where(banks.c.id == bank)
+    row = row.with_for_update(read=True, key_share=True)
     new = insert(llm_usage).from_select(["bank", "day", *given], row)
     sums = {name: llm_usage.c[name] + new.excluded[name] for name in counts}
     await db.run(new.on_conflict_do_update(index_elements=["bank", "day"], set_={**sums, **replaced}))

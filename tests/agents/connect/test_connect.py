@@ -262,7 +262,7 @@ def test_claude_codes_own_notes_are_imported_when_the_user_agrees(lone_desk):
     assert shlex.join(["keepwell", "import", str(folder), "--bank", "work"]) in unasked
     assert "Added" not in unasked
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\n")
+    os.write(keyboard, b"n\ny\n")  # the first question is about taking in commits
     subprocess.run(connect, stdin=terminal, cwd=desk.project, check=True, timeout=240)
     os.close(keyboard)
     os.close(terminal)
