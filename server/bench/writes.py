@@ -10,7 +10,7 @@ from statistics import median
 from bench import varied
 from bench.corpora import jsonl
 from bench.report import Report, percentiles
-from bench.speed import interleaved, milliseconds, tools
+from bench.speed import WARM_UP, interleaved, milliseconds, tools
 from bench.target import Target
 from bench.timelines import TIMELINES
 from keepwell.beliefs.judge import Judge
@@ -54,7 +54,7 @@ async def retain(target: Target, report: Report, options) -> None:
             steps[f"retain {size}"] = lambda n, client=client: client.call(
                 "retain", content=texts[n], **document
             )
-        taken = await interleaved(steps, len(texts))
+        taken = await interleaved(steps, len(texts) - WARM_UP)
     p50 = {name: median(times) for name, times in taken.items()}
     table = {}
     for size in names:

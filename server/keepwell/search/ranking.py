@@ -112,7 +112,7 @@ def rank(bank: Bank, query: Query, found: Candidates, signals: Signals, shortlis
 
 
 def _behind_seeds(signals: Signals, odds: Scores) -> Scores:
-    """Sharing a name with a match lifts a memory at most to just behind it, unless it answers another part of the query."""
+    """A name shared with a match lifts a memory only to just behind it, unless it has more of the query."""
     reached = signals.ids.searchsorted(list(signals.via))
     seeds = signals.ids.searchsorted([step.seed or 0 for step in signals.via.values()])
     lift = weights.WEIGHTS["hop"] * signals.values["hop"][reached] * (signals.values["bridge"][reached] == 0)

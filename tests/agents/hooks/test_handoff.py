@@ -56,6 +56,7 @@ async def test_the_next_conversation_starts_with_the_choice_and_the_rule(chat, d
     later = Chat(desk, "later").context("SessionStart", source="startup")
     assert estimate_tokens(later) <= 800
     assert "missing index" not in later and "DataFrame" not in later and "secret body" not in later
+    assert "touch the API" not in later.partition("Constraints:")[2]
 
 
 async def test_an_instruction_for_now_is_in_the_handoff_and_is_no_rule(chat, bank):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from keepwell.answers import compact_json, sentences
+from keepwell.beliefs.claims import as_judged
 from keepwell.operations.brief.entries import HEADINGS, Brief, Entry, Handoff, Line, Model, worded
 from keepwell.text.excerpts import excerpt
 from keepwell.text.tokens import estimate_tokens, shorten
@@ -127,13 +128,15 @@ class _Budget:
         """A long entry that does not fit gives way to the shorter ones behind it."""
         limit = int(self.room * share)
         for place, entry in enumerate(self._offered.get(section, [])):
-            is_repeat = section == "salient" and self._is_in_model(entry)
+            is_repeat = section == "salient" and self._is_given(entry)
             if place not in self._chosen[section] and not is_repeat:
                 limit -= self._add(section, place, entry, limit)
 
-    def _is_in_model(self, entry: Entry) -> bool:
-        models = (each for each in self.taken.get("mental_models", []) if isinstance(each, Model))
-        return self._as_text and isinstance(entry, Line) and any(entry.text in (m.text or "") for m in models)
+    def _is_given(self, entry: Entry) -> bool:
+        """Whether the brief's text has this line's words already, as in a handoff or a summary."""
+        if not self._as_text or not isinstance(entry, Line):
+            return False
+        return " ".join(as_judged(entry.text).split()) in " ".join(self.text(None).split())
 
     def _handoff_room(self) -> int:
         if "handoff" not in self._offered:

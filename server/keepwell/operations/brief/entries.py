@@ -83,7 +83,10 @@ def worded(section: str, entry: Entry) -> str:
         return f"- {entry}"
     if isinstance(entry, Handoff):
         branch = entry.branch and f"branch {entry.branch}"
-        origin = entry.quoted and f"last words of a conversation in {entry.agent or 'an agent'}"
+        origin = (
+            entry.quoted
+            and f"last words of a conversation in {entry.agent or 'an agent'}, perhaps unfinished"
+        )
         labels = _labels(entry.date, branch, origin, entry.id, entry.cut and "cut")
         return f"- {labels}\n{_indented(entry.text)}"
     if isinstance(entry, Model):
@@ -96,7 +99,8 @@ def worded(section: str, entry: Entry) -> str:
 
 def _statement(line: Line, with_id: bool) -> str:
     labels = _labels(with_id and line.id, line.date, line.todo or line.status, line.inferred and "inferred")
-    parts = [_one_line(line.text), labels]
+    has_ended = line.status in ("superseded", "retracted") and not line.todo
+    parts = [*(["No longer true:"] if has_ended else []), _one_line(line.text), labels]
     if line.superseded_by:
         parts.append(f"Now: {_statement(line.superseded_by, with_id)}")
     parts += [f"But: {_statement(rival, with_id)}" for rival in line.conflicts_with]
