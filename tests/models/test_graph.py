@@ -72,5 +72,7 @@ def test_the_int8_judge_with_its_adapter_merged_stays_close_to_float32(published
     errors = np.abs([logits(quantized, *pair) - logits(exact, *pair) for pair in PAIRS])
     assert errors.shape == (len(PAIRS), len(adapter.RELATIONS) + len(adapter.KINDS))
     assert errors.mean() < 0.15
-    # Far from a decision the logits are large, and so may their errors be.
-    assert errors.max() < 0.15 * np.abs([logits(exact, *pair) for pair in PAIRS]).max()
+    assert errors.max() < 1
+    for pair in PAIRS:
+        rounded, full = (logits(network, *pair)[: len(adapter.RELATIONS)] for network in (quantized, exact))
+        assert rounded.argmax() == full.argmax()
