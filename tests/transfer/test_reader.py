@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from keepwell.exceptions import InvalidInput
 from keepwell.store.records import Bank
 from keepwell.transfer import format as fmt
-from keepwell.transfer.listings import read_listing
+from keepwell.transfer.other_systems import read_listing
 from keepwell.transfer.reader import check_export, is_export, read
 from tests.transfer.rig import SAMPLE
 

@@ -27,7 +27,7 @@ class Note:
     details: str = ""  # whatever else of the source shapes its memories, such as its date
     is_read_anew: bool = False  # release 0.1.0 gave the same file another text or date
     entities: Sequence[str] = ()  # each is an entity of the memories that have its name
-    within: Sequence[str] = ()  # the places whose import would find it, and so would miss it once it is gone
+    within: Sequence[str] = ()  # the folders or graphs that hold it; importing one again retires it if it is gone
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Files:
     read: Callable[[Path], Note | None]  # None for an empty file
 
     def name(self, path: Path, parents: int = 0) -> str:
-        """The file's path from the folder's name on, after the names of so many of the folder's parents."""
+        """The file's path, starting with the folder's name and as many of its parents as are asked for."""
         return label(path.parts[max(len(self.folder.parts) - 1 - parents, 1) :])
 
     def place(self, path: Path) -> str:
