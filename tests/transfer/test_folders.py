@@ -162,3 +162,19 @@ async def test_a_file_that_cannot_be_read_is_named_and_keeps_its_document(bank, 
     save(tmp_path / "plans.csv", 'Plan,Price\n"Basic,5')
     report = await load_paths(importer, bank, tmp_path)
     assert "plans.csv, line 2" in report.notes[0] and len(await current(bank)) == 2
+
+
+@pytest.mark.parametrize(
+    ("names", "status"), [(("2026-03-02.md", "2026-03-09.md"), "superseded"), (("a.md", "b.md"), "active")]
+)
+async def test_only_a_page_with_a_day_of_its_own_ends_a_belief_of_another(
+    bank, importer, tmp_path, names, status
+):
+    texts = ("# Releases\n\nDeploys are on Monday.", "# Releases\n\nDeploys moved to Wednesday.")
+    for week, (name, text) in enumerate(zip(names, texts, strict=True)):
+        os.utime(save(tmp_path / "notes" / name, text), (0, 1_772_445_672 + week * 7 * 86400))
+    await load_paths(importer, bank, tmp_path / "notes")
+    await bank.settled()
+    [old] = [result for result in await bank.recall("When are deploys?") if "Monday" in result["text"]]
+    assert old.get("status", "active") == status
+    assert "Wednesday" in old["later"][0]["text"]

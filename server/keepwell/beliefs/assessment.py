@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import count
 from typing import Literal
 
@@ -14,7 +15,16 @@ import numpy as np
 
 from keepwell.beliefs import judge as thresholds
 from keepwell.beliefs.candidates import Candidate, Nominees, Statement, nominate
-from keepwell.beliefs.claims import Claim, Passage, Source, as_judged, canonical, passages_of, sentences_of
+from keepwell.beliefs.claims import (
+    Claim,
+    Passage,
+    Source,
+    as_judged,
+    canonical,
+    is_reference,
+    passages_of,
+    sentences_of,
+)
 from keepwell.beliefs.judge import Judge, Ruling, as_earlier
 from keepwell.beliefs.nearness import LEAST_NEARNESS, centre, in_context, nearness, pairs_for
 from keepwell.store.database import Session
@@ -29,6 +39,8 @@ MAY_RESTATE = 0.6
 SAME_SUBJECT = 0.6  # for two sentences of one note, and for text that the judge cannot read
 MAY_BEAR_ON = 0.5  # of a belief to a whole memory that founds none
 MOST_BORNE_ON = 2
+LIKELY = 0.5  # the chance from which a text that may retire nothing still raises a doubt
+WRITTEN_TOGETHER = timedelta(days=1)
 
 Connect = Callable[[], AbstractAsyncContextManager[Session]]
 Embed = Callable[[Sequence[str]], Awaitable[Vector]]
@@ -162,7 +174,10 @@ class Comparer:
         if is_later:
             ruling = (await self._rule_on(passage.text, other)).at_rank(rank)
             same = ruling.same
-            if is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
+            if is_reference(source.memory) and other.memory not in source.replaced:
+                if may_hold and ruling.outdates > LIKELY:
+                    findings.append(_finding(passage, statement, "doubts", other, thresholds.SUSPECTED))
+            elif is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
                 findings.append(_finding(passage, statement, "ends", other, ruling.outdates))
             elif may_hold and ruling.outdates >= thresholds.SUSPECTED:
                 chance = ruling.chance(other.text, other.kind)
@@ -172,7 +187,10 @@ class Comparer:
         if is_own and (not is_later or (is_tied and findings)):
             ruling = (await self._rule_on(other.text, claim)).at_rank(rank)
             same = max(same, ruling.same)
-            if ruling.retires(claim.text, claim.kind) and _may_end(other.kind, claim.kind):
+            if other.is_reference:
+                if not is_later and ruling.outdates > LIKELY:
+                    findings.append(_finding(passage, statement, "is_doubted", other, thresholds.SUSPECTED))
+            elif ruling.retires(claim.text, claim.kind) and _may_end(other.kind, claim.kind):
                 findings.append(_finding(passage, statement, "is_ended", other, ruling.outdates))
             elif not is_later and ruling.outdates >= thresholds.SUSPECTED:
                 findings.append(_finding(passage, statement, "is_doubted", other, ruling.outdates))
@@ -206,7 +224,7 @@ class Comparer:
             claim = statement.claim
             for earlier in reading.statements[:place][::-1]:
                 relation = await self._to_earlier_sentence(statement, earlier)
-                if relation:
+                if relation == "same" or (relation and not is_reference(reading.source.memory)):
                     other = Candidate.new(own, reading.source, earlier, reading.vector)
                     findings.append(Finding(statement, claim.start, claim.stop, relation, other))
         return findings
@@ -246,7 +264,7 @@ class Comparer:
             ruling = await self._rule_on(memory.text[sentence.start : sentence.stop], other)
             if ruling.same >= thresholds.SAME:
                 findings.append(Finding(None, sentence.start, sentence.stop, "same", other))
-            elif ruling.outdates > 0.5:
+            elif ruling.outdates > LIKELY:
                 findings.append(
                     Finding(None, sentence.start, sentence.stop, "doubts", other, thresholds.SUSPECTED)
                 )
@@ -281,8 +299,13 @@ def _vectors(statements: Sequence[Statement]) -> Vector:
 
 
 def _stand_together(own: int, source: Source, other: Candidate) -> bool:
-    """The passages of a document that was written at once do not outdate each other, as turns do."""
+    """The passages of a document that was written at once do not outdate each other, as turns do.
+
+    Nor do the pages of a manual, whose times are those of a checkout or a copy.
+    """
     memory = source.memory
+    if is_reference(memory) and other.is_reference and other.memory not in source.replaced:
+        return abs(memory.said_at - other.said_at) < WRITTEN_TOGETHER
     is_same_document = other.bank == own and document_of(other.memory) == memory.document
     is_same_version = other.said_at == memory.said_at and other.memory not in source.replaced
     return is_same_document and is_same_version and not memory.is_turn

@@ -3,15 +3,15 @@
 They are found through their memories, so the bank's one vector index and one keyword index serve here too.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
-from keepwell.beliefs.claims import Claim, Source, as_judged
+from keepwell.beliefs.claims import Claim, Source, as_judged, is_reference
 from keepwell.beliefs.nearness import rarity
-from keepwell.store import observations, postings, vectors
+from keepwell.store import memories, observations, postings, vectors
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.records import Bank, QuotedBelief
@@ -47,9 +47,10 @@ class Candidate:
     serial: int
     start: int
     stop: int
+    is_reference: bool
 
     @classmethod
-    def stored(cls, bank: int, found: QuotedBelief) -> "Candidate":
+    def stored(cls, bank: int, found: QuotedBelief, references: Collection[int]) -> "Candidate":
         belief = found.belief
         return cls(
             bank=bank,
@@ -64,6 +65,7 @@ class Candidate:
             serial=found.serial,
             start=found.start,
             stop=found.stop,
+            is_reference=found.memory in references,
         )
 
     @classmethod
@@ -82,6 +84,7 @@ class Candidate:
             serial=memory.serial,
             start=claim.start,
             stop=claim.stop,
+            is_reference=is_reference(memory),
         )
 
 
@@ -113,7 +116,9 @@ async def nominate(
     replaced = set(source.replaced if source else ())
     ordered = sorted(others, key=lambda each: (each.memory in replaced, each.said_at))
     latest = {each.belief.id: each for each in ordered}
-    return Nominees([Candidate.stored(bank.id, each) for each in latest.values()], rarities)
+    quoted = await memories.get(db, bank.id, list({each.memory for each in latest.values()}))
+    references = {memory.id for memory in quoted if is_reference(memory)}
+    return Nominees([Candidate.stored(bank.id, each, references) for each in latest.values()], rarities)
 
 
 def _sharing_terms(entries: Mapping[str, postings.Entries], rarities: Mapping[str, float]) -> list[int]:
@@ -121,6 +126,6 @@ def _sharing_terms(entries: Mapping[str, postings.Entries], rarities: Mapping[st
         return []
     holders = np.concatenate([found["memory"] for found in entries.values()])
     worths = np.repeat([rarities[term] ** 2 for term in entries], [len(found) for found in entries.values()])
-    memories, places = np.unique(holders, return_inverse=True)
-    order = np.lexsort((-memories, -np.bincount(places, worths)))
-    return list(memories[order[:LOOKED_AT]].tolist())
+    ids, places = np.unique(holders, return_inverse=True)
+    order = np.lexsort((-ids, -np.bincount(places, worths)))
+    return list(ids[order[:LOOKED_AT]].tolist())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, time
 from pathlib import PurePosixPath
 
 from keepwell.store.records import Memory, Trait
@@ -57,6 +57,12 @@ class Source:
         """Whatever a caller files under a kind is one claim, however it is worded."""
         memory = self.memory
         return bool(memory.traits & Trait.KIND_GIVEN) and not memory.heading and not memory.is_turn
+
+
+def is_reference(memory: Memory) -> bool:
+    """A section of a document that has no day of its own, such as a manual. It describes, and reports no change."""
+    is_section = memory.heading is not None or (memory.origin == "imported" and memory.text.startswith("#"))
+    return is_section and not memory.is_turn and memory.said_locally.time() != time.min
 
 
 def is_users_word(origin: Origin, role: str | None, is_turn: bool) -> bool:

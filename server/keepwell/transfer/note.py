@@ -27,7 +27,9 @@ class Note:
     details: str = ""  # whatever else of the source shapes its memories, such as its date
     is_read_anew: bool = False  # release 0.1.0 gave the same file another text or date
     entities: Sequence[str] = ()  # each is an entity of the memories that have its name
-    within: Sequence[str] = ()  # the folders or graphs that hold it; importing one again retires it if it is gone
+    within: Sequence[
+        str
+    ] = ()  # the folders or graphs that hold it; importing one again retires it if it is gone
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from typing import IO
 from keepwell.exceptions import InvalidInput
 from keepwell.text.file_names import INSTRUCTION_FILE, SUFFIXES
 from keepwell.transfer.folders import read_files
-from keepwell.transfer.other_systems import read_listing
 from keepwell.transfer.note import NOTHING_IMPORTED, NoteSource, unreadable
+from keepwell.transfer.other_systems import read_listing
 from keepwell.transfer.reader import is_export
 
 # Large exports of ChatGPT and Claude come in numbered parts.
