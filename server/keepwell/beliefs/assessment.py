@@ -174,7 +174,7 @@ class Comparer:
         if is_later:
             ruling = (await self._rule_on(passage.text, other)).at_rank(rank)
             same = ruling.same
-            if is_reference(source.memory) and other.memory not in source.replaced:
+            if _may_only_doubt(source, other):
                 if may_hold and ruling.outdates > LIKELY:
                     findings.append(_finding(passage, statement, "doubts", other, thresholds.SUSPECTED))
             elif is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
@@ -187,7 +187,7 @@ class Comparer:
         if is_own and (not is_later or (is_tied and findings)):
             ruling = (await self._rule_on(other.text, claim)).at_rank(rank)
             same = max(same, ruling.same)
-            if other.is_reference:
+            if other.is_reference or is_reference(source.memory):
                 if not is_later and ruling.outdates > LIKELY:
                     findings.append(_finding(passage, statement, "is_doubted", other, thresholds.SUSPECTED))
             elif ruling.retires(claim.text, claim.kind) and _may_end(other.kind, claim.kind):
@@ -287,6 +287,13 @@ def _finding(
     passage: Passage, statement: Statement, relation: Relation, other: Candidate, chance: float = 1.0
 ) -> Finding:
     return Finding(statement, passage.claims[0].start, passage.claims[-1].stop, relation, other, chance)
+
+
+def _may_only_doubt(source: Source, other: Candidate) -> bool:
+    """The judge is too often wrong about what a manual's section does to a belief, or a commit to a manual."""
+    if is_reference(source.memory):
+        return other.memory not in source.replaced
+    return other.is_reference and "commit" in source.memory.metadata
 
 
 def _may_end(later: Kind, earlier: Kind) -> bool:

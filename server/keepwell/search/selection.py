@@ -24,6 +24,7 @@ CLAIM_SLACK = 0.08
 # The query is about each claim that is this close to the nearest claim of its memory.
 FOCUS_SLACK = 0.1
 LEADS_FROM = 0.6  # the chance of a doubt from which its memory is put ahead; about half of those are right
+MOST_CORRECTED = 3  # The query is hardly about a result further down, so that only shows what came later.
 REPEAT_WORDS = 4  # shorter texts ("Yes") mean something else each time they are said
 # These three are in log-odds.
 STALE_COST = 1.0
@@ -180,9 +181,10 @@ class _Corrections:
         best = self._results[:wanted]
         known = {belief.id: belief for result in best for belief in result.beliefs}
         self._later = await self._finder.about(self._bank, known.values())
-        await self._read_newer([belief for result in best for belief in _asked_about(result)])
+        asked = best[:MOST_CORRECTED]
+        await self._read_newer([belief for result in asked for belief in _asked_about(result)])
         # This goes from the last up, so that a result has its final odds before a newer one is put ahead.
-        for place in reversed(range(len(best))):
+        for place in reversed(range(len(asked))):
             self._correct(place)
         results = _ordered(self._results)
         own = [result for result in results[:wanted] if result.bank.id == self._bank.id]
