@@ -111,7 +111,9 @@ class Ledger:
         """Every acknowledged parcel is stored once, with a vector, and no job is left."""
         for name in names:
             bank = Bank(self.servers[0], name, self.http)
-            assert (await bank.settled())["failed_operations"] == 0
+            # The clients write faster than beliefs are judged, so the backlog grows with the run.
+            stats = await bank.settled(240 + self.writes)
+            assert stats["failed_operations"] == 0
             findings = (await bank.rest("GET", "/doctor"))["findings"]
             assert [f for f in findings if f["state"] != "ok" and f["check"] != "conflicts"] == []
         async with open_database(self.servers[0].store) as database:

@@ -4,8 +4,8 @@ from functools import reduce
 
 import httpx2
 import pytest
-from keepwell.bank.finishing import MAX_BACKLOG
 
+from keepwell.operations.retain import MAX_BACKLOG
 from keepwell.settings import Settings
 from keepwell.store import banks
 from tests.harness import Bank, eventually
