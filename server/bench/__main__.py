@@ -30,6 +30,8 @@ SUITES = {
     "retain": (writes.retain, "store"),
     "brief": (writes.brief, "store"),
     "bulk": (writes.bulk, "store"),
+    "large": (writes.large, "is_keepwell"),
+    "settle": (writes.settle, "beam", "is_keepwell"),
     "footprint": (footprint.footprint, "store"),
 }
 

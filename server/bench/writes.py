@@ -1,13 +1,16 @@
 """The speed of writing and of `brief`, each beside its floor from the same run."""
 
 import asyncio
+import json
 import time
 import uuid
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
+from itertools import count
 from statistics import median
 
-from bench import varied
+from bench import corpora, varied
 from bench.corpora import jsonl
 from bench.report import Report, percentiles
 from bench.speed import WARM_UP, interleaved, milliseconds, tools
@@ -21,9 +24,12 @@ from keepwell.models.embedder import LocalEmbedder
 from keepwell.models.entailment import Entailment
 from keepwell.store import banks
 from keepwell.text.sentences import sentence_spans
+from keepwell.text.split import split
 
 ROUNDS = 100
 BULK = 3000
+LARGE = 4_000_000  # bytes
+SMALL_RETAINS = 30
 
 
 async def retain(target: Target, report: Report, options) -> None:
@@ -92,20 +98,23 @@ async def brief(target: Target, report: Report, options) -> None:
     )
 
 
-def _bare_rate(embedder: LocalEmbedder, texts: list[str], threads: int) -> float:
-    start = time.perf_counter()
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(embedder._vector, texts))
-    return len(texts) / (time.perf_counter() - start)
+def _bare_seconds(embedder: LocalEmbedder, texts: list[str]) -> float:
+    """With the number of threads that suits the machine best."""
+    taken = []
+    for threads in (1, 2, 4):
+        start = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(embedder._vector, texts))
+        taken.append(time.perf_counter() - start)
+    return min(taken)
 
 
 async def bulk(target: Target, report: Report, options) -> None:
     """A load alone, for its rate; then another, with a recall in a second bank every tenth of a second."""
     embedder, queries = LocalEmbedder(EMBEDDING_MODEL, default_cache()), varied.Writer(0).queries(ROUNDS)
     items = varied.Writer(1).items(BULK)
-    bare = max(
-        _bare_rate(embedder, [item["content"] for item in items[::4]], threads) for threads in (1, 2, 4)
-    )
+    sample = [item["content"] for item in items[::4]]
+    bare = len(sample) / _bare_seconds(embedder, sample)
     async with open_database(options.store) as database:
 
         async def load() -> float:
@@ -140,3 +149,70 @@ async def bulk(target: Target, report: Report, options) -> None:
         "during / idle": slowdown,
     }
     report.table("Bulk retain, until searchable", {f"{BULK:,}": figures}, {"idle": idle, "during": during})
+
+
+def _large_text(parts: Iterator[str]) -> str:
+    taken, size = [], 0
+    while size < LARGE:
+        taken.append(next(parts))
+        size += len(json.dumps(taken[-1])) - 2
+    return "".join(taken)
+
+
+async def large(target: Target, report: Report, options) -> None:
+    """One-sentence retains to a bank: when it is idle, during a 4 MB retain, and during that one's backlog."""
+    writer = varied.Writer(3)
+    paragraphs = (" ".join(writer.sentence() for _ in range(5)) for _ in count())
+    sections = (f"## {writer.name()}\n\n{next(paragraphs)}\n\n{next(paragraphs)}\n\n" for _ in count())
+    turns = (f"{('Ana', 'Ben')[n % 2]}: {writer.sentence()}\n" for n in count())
+    cases = {
+        "a document": [_large_text(sections)],
+        "its next version": [_large_text(sections), _large_text(sections)],
+        "a conversation": [_large_text(turns)],
+    }
+    table, raw = {}, {}
+    for case, versions in cases.items():
+        name = f"large-{uuid.uuid4().hex}"
+        async with tools(target, name) as client:
+
+            async def small(client=client) -> float:
+                await asyncio.sleep(0.05)
+                return await milliseconds(client.call("retain", content=writer.sentence()))
+
+            idle = [await small() for _ in range(WARM_UP + SMALL_RETAINS)][WARM_UP:]
+            *earlier, last = ([{"content": text, "document_id": "large"}] for text in versions)
+            for items in earlier:
+                await asyncio.to_thread(target.retain, name, items)
+            storing = asyncio.create_task(milliseconds(asyncio.to_thread(target.retain, name, last)))
+            during = []
+            while not storing.done():
+                during.append(await small())
+            after = [await small() for _ in range(SMALL_RETAINS)]
+        raw[case] = {"idle": idle, "during": during, "after": after}
+        table[case] = {
+            "its seconds": await storing / 1000,
+            "idle p50 ms": median(idle),
+            "slowest during": max(during),
+            "during / idle": max(during) / median(idle),
+            "slowest after": max(after),
+            "after / idle": max(after) / median(idle),
+        }
+        target.call("DELETE", name, "")
+    report.table("One-sentence retains beside a retain of 4 MB", table, raw)
+
+
+def settle(target: Target, report: Report, options) -> None:
+    """Each BEAM chat, from its first retain until no work is pending, beside the embedder on its passages."""
+    embedder, table = LocalEmbedder(EMBEDDING_MODEL, default_cache()), {}
+    for corpus in corpora.beam(options.beam):
+        passages = [piece.text for item in corpus.items for piece in split(item["content"])]
+        bare = _bare_seconds(embedder, passages)
+        start, name = time.perf_counter(), f"settle-{uuid.uuid4().hex}"
+        target.retain(name, corpus.items)
+        target.wait(name)
+        taken = time.perf_counter() - start
+        table[corpus.name] = {"memories": len(passages), "seconds": taken, "bare embedder": bare}
+        target.call("DELETE", name, "")
+    table["all"] = {column: sum(row[column] for row in table.values()) for column in table[corpus.name]}
+    ratios = {name: row | {"ratio": row["seconds"] / row["bare embedder"]} for name, row in table.items()}
+    report.table("A BEAM chat, until no work is pending", ratios)
