@@ -11,7 +11,7 @@ from keepwell.maintenance.reembed import change_over
 from keepwell.maintenance.runtime import open_database, open_services
 from keepwell.operations.recall import RecallRequest, recall
 from keepwell.settings import Settings
-from keepwell.store import vectors
+from keepwell.store import bank_indexes, vectors
 from tests.harness import KEEPWELL, environment
 from tests.maintenance.rig import Patient, sql
 from tests.scripted_llm import HANG, ScriptedLlm
@@ -72,7 +72,7 @@ async def test_a_restart_with_another_model_of_the_same_width_is_detected_and_re
 
 
 async def test_another_width_reaches_memories_observations_and_the_index(old, new, endpoint, monkeypatch):
-    monkeypatch.setattr(vectors, "INDEX_FROM", 2)
+    monkeypatch.setattr(bank_indexes, "INDEX_FROM", 2)
     async with open_services(old, work=False) as services:
         await Patient(services, "work").retain(*NOTES)
         await Patient(services, "work").work()
@@ -82,7 +82,7 @@ async def test_another_width_reaches_memories_observations_and_the_index(old, ne
         assert await sql(services.database, WIDTHS) == [(48, 5)]
         assert (await Patient(services, "work").record()).indexed
         [(index,)] = await sql(
-            services.database, "SELECT indexdef FROM pg_indexes WHERE indexname ~ 'of_bank_'"
+            services.database, "SELECT indexdef FROM pg_indexes WHERE indexname ~ '^vectors_of_bank_'"
         )
         assert "halfvec(48)" in index
         found = await recall(services, "work", RecallRequest(query="billing service port"))

@@ -7,7 +7,7 @@ import pytest
 
 from keepwell.models.defaults import EMBEDDING_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
-from keepwell.store import banks, vectors
+from keepwell.store import bank_indexes, banks, vectors
 from keepwell.store.records import memory_id
 from tests.harness import Bank
 
@@ -34,8 +34,8 @@ async def large(server, http, database):
             ids=ids,
         )
         await vectors.add(writer.db, writer.bank.id, ids, near / np.linalg.norm(near, axis=1, keepdims=True))
-    async with database.read() as db:
-        await vectors.build_index(db, writer.bank.id, len(query))
+    async with database.apart() as db:
+        await bank_indexes.build(db, writer.bank, len(query))
     yield bank
     await bank.rest("DELETE")
 

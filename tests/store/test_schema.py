@@ -58,7 +58,7 @@ async def test_the_migrations_make_the_tables_that_the_code_describes(database, 
     def differences(connection):
         options = {"version_table": "keepwell_revision", "compare_server_default": True}
         found = compare_metadata(MigrationContext.configure(connection, opts=options), metadata)
-        return [difference for difference in found if "vectors_of_bank_" not in repr(difference)]
+        return [difference for difference in found if "_of_bank_" not in repr(difference)]
 
     monkeypatch.setitem(ischema_names, "halfvec", HalfVec)
     async with database.read() as db:

@@ -101,7 +101,7 @@ async def nominate(
     entries = await postings.read(
         db, bank.id, list({term for text in texts for term in terms(as_judged(text))})
     )
-    rarities = {term: rarity(len(found), bank.memory_count) for term, found in entries.items()}
+    rarities = {term: rarity(found.holders, bank.memory_count) for term, found in entries.items()}
     by_vector = await vectors.nearest(db, bank, vector, LOOKED_AT, EVERYTHING)
     by_terms = _sharing_terms(entries, rarities)
     believed = await observations.believed_among(db, bank.id, [*by_vector, *by_terms])
@@ -121,11 +121,13 @@ async def nominate(
     return Nominees([Candidate.stored(bank.id, each, references) for each in latest.values()], rarities)
 
 
-def _sharing_terms(entries: Mapping[str, postings.Entries], rarities: Mapping[str, float]) -> list[int]:
+def _sharing_terms(entries: Mapping[str, postings.Posting], rarities: Mapping[str, float]) -> list[int]:
     if not entries:
         return []
-    holders = np.concatenate([found["memory"] for found in entries.values()])
-    worths = np.repeat([rarities[term] ** 2 for term in entries], [len(found) for found in entries.values()])
+    holders = np.concatenate([found.ids for found in entries.values()])
+    worths = np.repeat(
+        [rarities[term] ** 2 for term in entries], [len(found.ids) for found in entries.values()]
+    )
     ids, places = np.unique(holders, return_inverse=True)
     order = np.lexsort((-ids, -np.bincount(places, worths)))
     return list(ids[order[:LOOKED_AT]].tolist())

@@ -9,7 +9,7 @@ from dataclasses import replace
 from keepwell.exceptions import Conflict, Unavailable
 from keepwell.models.embedder import Embedder
 from keepwell.operations.indexing import JOB_SIZES
-from keepwell.store import jobs, upkeep, vectors
+from keepwell.store import bank_indexes, jobs, upkeep, vectors
 from keepwell.store.database import Database, Session
 from keepwell.store.records import Bank
 from keepwell.store.vectors import Space
@@ -109,6 +109,7 @@ async def queue_missing(db: Session, bank: Bank, width: int) -> int:
     """Queue the memories that have no vector, and the bank's index if it should have one. Counts the former."""
     ids = await upkeep.unembedded(db, bank.id)
     await jobs.add(db, bank.id, "embed", [ids[at : at + BATCH] for at in range(0, len(ids), BATCH)])
-    if vectors.wants_index(bank, bank.memory_count, width) and not await jobs.is_queued(db, bank.id, "index"):
+    wanted = bank_indexes.are_wanted(bank, bank.memory_count, width)
+    if wanted and not await jobs.is_queued(db, bank.id, "index"):
         await jobs.add(db, bank.id, "index", [[]])
     return len(ids)

@@ -17,7 +17,7 @@ from keepwell.maintenance.relink import relink
 from keepwell.operations import indexing
 from keepwell.operations.preparation import RETRY_WINDOW
 from keepwell.services import Services
-from keepwell.store import banks, jobs, marks, memories, observations, upkeep, vectors
+from keepwell.store import bank_indexes, banks, jobs, marks, memories, observations, upkeep
 from keepwell.store.database import DatabaseDown
 from keepwell.store.records import Bank
 from keepwell.store.upkeep import Report
@@ -70,8 +70,8 @@ async def _retry(services: Services, bank: Bank) -> int:
 
 async def _embed(services: Services, bank: Bank) -> int:
     async with services.database.read() as db:
-        if bank.indexed and not (await vectors.indexes(db)).get(bank.id):
-            await vectors.drop_index(db, bank.id)
+        if bank.indexed and not await bank_indexes.are_usable(db, bank.id):
+            await bank_indexes.set_in_use(db, bank.id, False)
             await jobs.add(db, bank.id, "index", [[]])
         queued = await embedding.queue_missing(db, bank, services.embedder.dimensions)
     batches = embedding.embed_observations(services.database, services.embedder, bank.id)

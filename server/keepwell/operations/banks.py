@@ -14,7 +14,7 @@ from keepwell.reflection.directives import NewDirective
 from keepwell.reflection.mental_models import NewModel
 from keepwell.secrets.masking import CLEAN_MARK, Masker
 from keepwell.services import Services
-from keepwell.store import banks, inference, keys, rows, vectors
+from keepwell.store import bank_indexes, banks, inference, keys, rows
 from keepwell.store.banks import Counts, Writer
 from keepwell.store.inference import Usage
 from keepwell.store.records import Bank
@@ -50,9 +50,8 @@ async def delete(services: Services, name: str) -> int:
     """Erase a bank with all that it holds, and count the memories that went."""
     async with services.writing(name, "delete bank") as writer:
         await banks.delete(writer.db, writer.bank.id)
-    if writer.bank.indexed:
-        async with services.database.read() as db:
-            await vectors.drop_index(db, writer.bank.id)
+    async with services.database.read() as db:
+        await bank_indexes.drop(db, writer.bank.id)
     return writer.bank.memory_count
 
 

@@ -213,7 +213,7 @@ async def list_memories(
     services: Services, bank: Bank, kind: Kind | None, containing: str, limit: int, offset: int
 ) -> tuple[list[ListedMemory], int]:
     async with services.database.read() as db:
-        found, total = await browsing.memories_by_date(db, bank.id, kind, containing, limit, offset)
+        found, total = await browsing.memories_by_date(db, bank, kind, containing, limit, offset)
         return await _listed(db, bank, found), total
 
 

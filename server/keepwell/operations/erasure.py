@@ -102,7 +102,7 @@ async def _carry_out(services: Services, writer: Writer, plan: Plan) -> list[Obs
     for item in plan.gone_items:
         await rows.drop(db, "digest_items", bank, item)
     await erasures.drop_model_versions(db, bank, [*plan.gone, *plan.cuts])
-    await erasures.release_requests(db, bank, plan.gone, shortened)
+    await erasures.release_requests(db, writer.bank, plan.gone, shortened)
 
     await unlink_entities(writer, gone)
     await memories.erase(writer, gone)

@@ -9,6 +9,7 @@ from keepwell.beliefs.view import REACH, neighbourhood
 from keepwell.operations.edits import Cut, cut, texts_of
 from keepwell.operations.forgotten import EVERYWHERE, places_of, sentence_trace
 from keepwell.store import documents, erasures, memories, observations, rows
+from keepwell.store.bank_indexes import WORDED
 from keepwell.store.database import Session
 from keepwell.store.ids import RecordType, public_id
 from keepwell.store.records import Bank, Evidence, Memory, Observation, Support
@@ -17,14 +18,11 @@ from keepwell.text.erasing import Finder, Words, is_distinct, is_small_talk, say
 from keepwell.text.markdown import titles_in
 from keepwell.text.sentences import Span
 
-# With more words than this to look for, reading every row is quicker than having the database choose.
-MAX_SEARCH_WORDS = 50
-MEMORY_TEXTS = ("text", "source", "heading", "context", "metadata", "tags")
 FORGOTTEN_REASON = "because of a statement that has been forgotten"
 
 # Keepwell's own copies of users' words, which lose whatever no memory says any longer.
 COPIED_TEXTS = {
-    "rivalries": ("reason",),
+    "rivalries": WORDED["rivalries"],
     "mental_model_versions": ("text",),
     "jobs": ("error",),
     "findings": ("message", "fix"),
@@ -32,7 +30,7 @@ COPIED_TEXTS = {
 }
 # What users wrote to name and steer things. It is reported, and never changed.
 GIVEN_TEXTS: dict[str, tuple[RecordType, tuple[str, ...]]] = {
-    "documents": ("doc", ("name",)),
+    "documents": ("doc", WORDED["documents"]),
     "directives": ("dir", ("name", "content")),
     "mental_models": ("mm", ("name", "question")),
 }
@@ -111,7 +109,6 @@ class _Planner:
         self._named_memories = [*target.whole, *(memory for memory, _ in target.quotes)]
         self._sentences: set[Words] = set().union(*named.values())
         self._finder = Finder(self._sentences)
-        self._search_words = _search_words(self._sentences)
         self._distinct = set(filter(is_distinct, self._sentences))
         self._holders: list[
             tuple[Memory, set[Words]]
@@ -121,7 +118,7 @@ class _Planner:
     async def plan_memories(self) -> None:
         plan, db, bank = self.plan, self._db, self._bank.id
         found: dict[int, tuple[Memory, set[Words]]] = {}
-        async for page in self._rows("memories", MEMORY_TEXTS):
+        async for page in self._rows("memories", WORDED["memories"]):
             others = [Memory(**row) for row in page if row["id"] not in plan.gone]
             found |= await asyncio.to_thread(self._holding, others)
         found |= {memory.id: (memory, self._sentences) for memory, _ in self._target.quotes}
@@ -240,7 +237,7 @@ class _Planner:
         plan, db, bank = self.plan, self._db, self._bank.id
         resting = await rows.grouped(db, "evidence", bank, "memory", [*plan.gone, *plan.cuts])
         beliefs = {row["observation"] for each in resting.values() for row in each}
-        async for page in self._rows("evidence", ("wording",)):
+        async for page in self._rows("evidence", WORDED["evidence"]):
             beliefs |= {
                 row["observation"] for row in page if self._finder.found_in(row["wording"], anywhere=True)
             }
@@ -304,7 +301,7 @@ class _Planner:
         related = (plan.changed_beliefs | plan.rivals) - plan.gone_beliefs
         found = await rows.grouped(self._db, "history", self._bank.id, "observation", related)
         entries = {(row["observation"], row["number"]): row for each in found.values() for row in each}
-        async for page in self._rows("history", ("text", "reason", "remark")):
+        async for page in self._rows("history", WORDED["history"]):
             entries |= {(row["observation"], row["number"]): row for row in page}
         unsaid = {(belief, memory) for (belief, memory, _), after in plan.quotes.items() if after is None}
         wordings: defaultdict[tuple[int, int], set[str]] = defaultdict(set)
@@ -341,7 +338,7 @@ class _Planner:
 
     async def plan_digests(self) -> None:
         plan = self.plan
-        async for page in self._rows("digest_items", ("text",)):
+        async for page in self._rows("digest_items", WORDED["digest_items"]):
             for row in page:
                 if row["memory"] in plan.gone or row["taken_from"] in plan.gone:
                     continue
@@ -384,7 +381,7 @@ class _Planner:
 
     def _rows(self, table: str, columns: Sequence[str]) -> AsyncIterator[list[Row]]:
         """At least the rows that hold one of the sentences."""
-        return erasures.rows_with(self._db, table, self._bank.id, columns, self._search_words)
+        return erasures.rows_with(self._db, table, self._bank, columns, self._sentences)
 
     def _change(self, table: str, row: Row, values: Row) -> None:
         if any(row[name] != value for name, value in values.items()):
@@ -395,18 +392,6 @@ class _Planner:
 
     def _remains(self, record_type: RecordType, number: int) -> None:
         self.plan.remains_in.append(public_id(self._bank, record_type, number))
-
-
-def _search_words(sentences: Collection[Words]) -> set[str] | None:
-    """The longest word of each sentence that is spelled the same in JSON, or None if every row must be read."""
-    plain = ([word for word in sentence if word.isascii() and word.isalnum()] for sentence in sentences)
-    # Folding the case turns "ß" into "ss" and a ligature into "f" and a letter, which the database would not find.
-    safe = (
-        [part for word in words for part in word.replace("ss", " ").replace("f", " ").split()]
-        for words in plain
-    )
-    longest = {max(words, key=len, default="") for words in safe}
-    return None if "" in longest or len(longest) > MAX_SEARCH_WORDS else longest
 
 
 def _home(memory: Memory) -> int:

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from keepwell.operations.entities import link_entities
 from keepwell.services import Services
-from keepwell.store import banks, jobs, memories, postings, vectors
+from keepwell.store import bank_indexes, banks, jobs, memories, postings, vectors
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.jobs import JobKind
@@ -85,7 +85,7 @@ async def queue(
 
 
 async def index_when_large(services: Services, db: Session, bank: Bank, memory_count: int) -> None:
-    wanted = vectors.wants_index(bank, memory_count, services.embedder.dimensions)
+    wanted = bank_indexes.are_wanted(bank, memory_count, services.embedder.dimensions)
     if wanted and not await jobs.is_queued(db, bank.id, "index"):
         await jobs.add(db, bank.id, "index", [[]])
 
@@ -102,7 +102,7 @@ async def embed_stored(services: Services, bank: int, ids: Sequence[int]) -> Non
 
 async def build_index(services: Services, bank: int, _: Sequence[int]) -> None:
     """The `index` job."""
-    async with services.database.read() as db:
+    async with services.database.apart() as db:
         found = await banks.get(db, bank)
         if found and not found.indexed:
-            await vectors.build_index(db, bank, services.embedder.dimensions)
+            await bank_indexes.build(db, found, services.embedder.dimensions)

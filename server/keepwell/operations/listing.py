@@ -56,7 +56,7 @@ async def list_memories(
             named = await documents.named(db, bank.id, [wanted.document_id])
             within = documents.span(named[0].id) if named else range(0)
         found, total = await memories.page(
-            db, bank.id, only, containing=wanted.q, within=within, limit=limit, offset=offset
+            db, bank, only, containing=wanted.q, within=within, limit=limit, offset=offset
         )
         return await memory_records(db, bank, found), total
 

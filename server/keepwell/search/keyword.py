@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.search.query import Query
-from keepwell.store.postings import Entries
+from keepwell.store.postings import Posting
 from keepwell.store.records import Bank, document_bounds
 
 Ids = NDArray[np.int64]
@@ -23,14 +23,11 @@ NOMINATING_ENTRIES = 6000
 
 
 class _Term:
-    def __init__(self, entries: Entries, bank: Bank) -> None:
-        ids = np.ascontiguousarray(entries["memory"])
-        if (ids[1:] < ids[:-1]).any():
-            entries = entries[np.argsort(ids, kind="stable")]
-            ids = np.ascontiguousarray(entries["memory"])
-        self.ids: Ids = ids
-        self.idf = idf(len(ids), bank)
-        self._entries = entries
+    def __init__(self, posting: Posting, bank: Bank) -> None:
+        self.ids = posting.ids
+        self.idf = idf(posting.holders, bank)
+        self.find = posting.find
+        self._entries = posting.entries
         self._mean_length = max(bank.term_count, 1) / max(bank.memory_count, 1)
 
     def bm25(self, places: NDArray[np.intp] | slice) -> Scores:
@@ -39,8 +36,12 @@ class _Term:
         return scores
 
     def bm25_of(self, ids: Ids) -> Scores:
-        places = np.minimum(self.ids.searchsorted(ids), len(self.ids) - 1)
-        return np.where(self.ids[places] == ids, self.bm25(places), 0)
+        places, holds = self.find(ids)
+        return np.where(holds, self.bm25(places), 0)
+
+    def places_of(self, ids: Ids) -> NDArray[np.intp]:
+        places, holds = self.find(ids)
+        return places[holds]
 
     def between(self, first: Ids, last: Ids, k1: float) -> Scores:
         """BM25 of the memories from `first` to `last` as one text, each holder counting once."""
@@ -56,11 +57,11 @@ def idf(holders: int, bank: Bank) -> float:
 class Keywords:
     """The query's terms that the bank has, rarest first."""
 
-    def __init__(self, query: Query, postings: Mapping[str, Entries] | None, bank: Bank) -> None:
+    def __init__(self, query: Query, postings: Mapping[str, Posting] | None, bank: Bank) -> None:
         """`postings` is None if the lane is off."""
         self.is_searched = postings is not None
         postings = postings or {}
-        self.terms = sorted(postings, key=lambda term: len(postings[term]))
+        self.terms = sorted(postings, key=lambda term: postings[term].holders)
         self._terms = [_Term(postings[term], bank) for term in self.terms]
         self.idfs = np.array([term.idf for term in self._terms])
         self.unknown_idf = idf(1, bank)
@@ -73,7 +74,7 @@ class Keywords:
         ids: list[Ids] = []
         scores, spent = [], 0
         for term in self._terms:
-            places = slice(None) if among is None else np.flatnonzero(np.isin(term.ids, among))
+            places = slice(None) if among is None else term.places_of(among)
             spent += len(term.ids[places])
             if ids and spent > NOMINATING_ENTRIES:
                 break

@@ -21,7 +21,6 @@ from keepwell.store.records import Bank, Entity, document_of, neighbour
 from keepwell.text.terms import terms
 from keepwell.vocabulary import Budget, Lane, Vector
 
-NARROW = 4000  # a filter that admits no more memories than this is searched exactly
 MAX_FAN_OUT = 24  # an entity with more mentions than this says little about any of them, and is not walked
 RULES = 3  # the nearest rules and preferences are candidates, whatever else their memories say
 UBIQUITOUS_SHARE = 0.2  # of a bank's memories; each of two people talking has half
@@ -89,7 +88,8 @@ async def gather(
     ubiquitous = [key for key, found in aliases.items() if any(e.mention_count > most for e in found)]
     # The keyword lane runs while the query is being embedded.
     embedding = embed(_without(ubiquitous, query.text))
-    among = await _narrowed(db, bank, only)
+    narrowed = await memories.narrowed(db, bank, only)
+    among = None if narrowed.among is None else list(narrowed.among)
     with timed("keyword"):
         wanted = query.terms + query.joined if "keyword" in lanes else ()
         keywords = Keywords(query, await postings.read(db, bank.id, wanted) if wanted else None, bank)
@@ -102,7 +102,9 @@ async def gather(
         by_meaning = await _nearest(db, bank, vector, effort.nominees, only, among)
         rules = [] if vector is None else await candidates.nearest_rules(db, bank.id, vector, RULES, only)
     with timed("temporal"):
-        by_time = await _in_period(db, bank, query, vector, effort, only) if "temporal" in lanes else _ids([])
+        by_time = (
+            await _in_period(db, bank, query, vector, effort, narrowed) if "temporal" in lanes else _ids([])
+        )
     with timed("graph"):
         seeds = list({*by_keyword[: effort.seeds].tolist(), *by_meaning[: effort.seeds].tolist()})
         walks = "graph" in lanes and seeds
@@ -130,14 +132,6 @@ def _without(names: list[str], text: str) -> str:
 
 def _ids(values: list[int]) -> Ids:
     return np.array(values, np.int64)
-
-
-async def _narrowed(db: Session, bank: Bank, only: Filter) -> list[int] | None:
-    """Every memory that a narrow filter admits; None if there is no filter, or a broad one."""
-    if not only.narrows:
-        return None
-    admitted = await memories.matching(db, bank.id, only, NARROW + 1)
-    return admitted if len(admitted) <= NARROW else None
 
 
 async def _nearest(

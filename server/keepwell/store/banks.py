@@ -11,7 +11,7 @@ from sqlalchemy import Boolean, ColumnElement, ScalarSelect, Text, bindparam, ex
 from sqlalchemy.dialects.postgresql import insert
 
 from keepwell.exceptions import NotFound
-from keepwell.store import tables
+from keepwell.store import postings, tables
 from keepwell.store.database import Database, Precompiled, Session
 from keepwell.store.expressions import BANK, OF_BANK, Condition, Query, columns, constant, count_of, value_of
 from keepwell.store.records import Bank
@@ -82,6 +82,7 @@ async def writing(
             locked = await db.first(Bank, lock, bank=bank)
         writer = Writer(db, locked, created)
         yield writer
+        await postings.join_segments(db, locked.id, range(locked.next_serial, writer.next_serial))
         await _finish(writer, *audit or (None, None))
 
 

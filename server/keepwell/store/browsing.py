@@ -6,8 +6,17 @@ from sqlalchemy import and_, exists, or_, select
 
 from keepwell.store.database import Session
 from keepwell.store.expressions import columns
-from keepwell.store.records import Doubt, Entity, Memory, Observation
-from keepwell.store.tables import HOLDS, IS_OPEN_TODO, aliases, doubts, entities, memories, observations
+from keepwell.store.records import Bank, Doubt, Entity, Memory, Observation
+from keepwell.store.tables import (
+    HOLDS,
+    IS_CURRENT,
+    IS_OPEN_TODO,
+    aliases,
+    doubts,
+    entities,
+    memories,
+    observations,
+)
 from keepwell.vocabulary import Kind
 
 
@@ -41,16 +50,16 @@ async def open_doubts(
 
 
 async def memories_by_date(
-    db: Session, bank: int, kind: Kind | None, containing: str, limit: int, offset: int
+    db: Session, bank: Bank, kind: Kind | None, containing: str, limit: int, offset: int
 ) -> tuple[list[Memory], int]:
     """The current memories, the last said first."""
-    query = select(*columns(Memory, memories)).where(memories.c.bank == bank, memories.c.retired_at.is_(None))
+    query = select(*columns(Memory, memories)).where(memories.c.bank == bank.id, IS_CURRENT)
     if kind:
         query = query.where(memories.c.kind == kind)
     if containing:
         query = query.where(memories.c.text.icontains(containing, autoescape=True))
     query = query.order_by(memories.c.said_at.desc(), memories.c.serial.desc())
-    return await db.page(Memory, query, limit, offset)
+    return await db.page(Memory, query, limit, offset, None if kind or containing else bank.memory_count)
 
 
 async def todos(

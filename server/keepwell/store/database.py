@@ -132,12 +132,22 @@ class Session:
         return record(*row)
 
     async def page(
-        self, record: Callable[..., T], query: Query, limit: int, offset: int, /, **values: Any
+        self,
+        record: Callable[..., T],
+        query: Query,
+        limit: int,
+        offset: int,
+        total: int | None = None,
+        /,
+        **values: Any,
     ) -> tuple[list[T], int]:
-        """One page of a query's rows, and how many it has in all."""
+        """One page of a query's rows, and how many it has in all. They are counted unless `total` is known."""
         found = await self.all(record, query.limit(limit).offset(offset), **values)
-        total = select(func.count()).select_from(query.order_by(None).subquery())
-        return found, await self.value(total, **values)
+        if total is None:
+            total = await self.value(
+                select(func.count()).select_from(query.order_by(None).subquery()), **values
+            )
+        return found, total
 
     async def listen(self, channel: str, heard: Callable[[], None]) -> None:
         """Call `heard` at each NOTIFY on the channel, and when this connection is lost."""

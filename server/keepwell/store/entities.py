@@ -1,6 +1,6 @@
 """Queries on entities, their aliases and their mentions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -18,6 +18,7 @@ from keepwell.store.expressions import (
     columns,
     constant,
     each,
+    has_row,
     lookup,
     rows_of,
     upsert,
@@ -118,13 +119,35 @@ async def save(
     )
 
 
-async def unmention(db: Session, bank: int, memories: Sequence[int]) -> list[tuple[Entity, list[str]]]:
-    """Drop these memories' mentions, the entities left with none, and the aliases of the others.
+def _discount() -> Query:
+    """Lowers entities' counts, and gives those that have lost a name, without reading all their mentions."""
+    lost = each(id=IDS, name=array_parameter("names", Text), times=array_parameter("counts", Integer))
+    sums = select(lost.c.id, func.sum(lost.c.times).label("times")).group_by(lost.c.id).subquery()
+    lowered = (
+        entities.update()
+        .where(entities.c.bank == OF_BANK, entities.c.id == any_(IDS), entities.c.id == sums.c.id)
+        .values(mention_count=entities.c.mention_count - sums.c.times)
+    )
+    is_still_used = has_row(
+        mentions, mentions.c.bank == OF_BANK, mentions.c.entity == lost.c.id, mentions.c.name == lost.c.name
+    )
+    return select(lost.c.id).where(~is_still_used).add_cte(lowered.cte())
 
-    Returns those others, recounted, each with the names that it is still mentioned by.
+
+_DISCOUNT = _discount()
+
+
+async def unmention(db: Session, bank: int, memories: Sequence[int]) -> list[tuple[Entity, list[str]]]:
+    """Drop these memories' mentions, and the entities left with none.
+
+    Returns the others that have lost a name, recounted and without aliases, each with the names that it still has.
     """
     dropped = mentions.delete().where(mentions.c.bank == bank, among(mentions.c.memory, memories))
-    touched = set(await db.column(dropped.returning(mentions.c.entity)))
+    lost = Counter(map(tuple, await db.rows(dropped.returning(mentions.c.entity, mentions.c.name))))
+    if not lost:
+        return []
+    ids, names = zip(*lost, strict=True)
+    touched = await db.column(_DISCOUNT, of_bank=bank, ids=ids, names=names, counts=list(lost.values()))
     own = rows_of(mentions, mentions.c.bank == bank, mentions.c.entity == entities.c.id)
     left = own.with_only_columns(
         func.count(), func.array_agg(mentions.c.name.distinct()).label("names")

@@ -2,13 +2,33 @@
 
 from collections.abc import AsyncIterator, Collection, Sequence
 
-from sqlalchemy import BigInteger, LargeBinary, Text, all_, any_, cast, exists, func, literal, or_, select
+from sqlalchemy import (
+    BigInteger,
+    LargeBinary,
+    Table,
+    Text,
+    all_,
+    any_,
+    cast,
+    exists,
+    func,
+    literal,
+    or_,
+    select,
+)
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from keepwell.store import rows
+from keepwell.store.bank_indexes import FOLDED, WORDED, own, words_in, words_of_row
 from keepwell.store.database import Session
-from keepwell.store.expressions import BANK
+from keepwell.store.expressions import BANK, Condition
+from keepwell.store.records import Bank
 from keepwell.store.tables import erasures, mental_model_versions, metadata, requests
+from keepwell.text.erasing import Words
+
+# The most sentences that one statement looks for. With more and no index, reading every row is quicker.
+MAX_SOUGHT = 50
+WORDS_SOUGHT = 6  # of each sentence; the longest, which tend to be the rarest
 
 
 async def add(db: Session, bank: int, digests: Collection[bytes]) -> None:
@@ -31,16 +51,41 @@ async def has_any(db: Session, bank: int) -> bool:
     return bool(await db.value(_HAS_ANY, bank=bank))
 
 
-def rows_with(
-    db: Session, name: str, bank: int, columns: Sequence[str], words: Collection[str] | None
+async def rows_with(
+    db: Session, name: str, bank: Bank, columns: Sequence[str], sentences: Collection[Words]
 ) -> AsyncIterator[list[rows.Row]]:
-    """Pages of the rows that have one of these lower-case ASCII words in one of the columns. None means all rows."""
-    if words is None:
-        return rows.pages(db, name, bank)
+    """Pages of at least the rows that have one of these sentences in one of the columns. A row may come twice."""
     table = metadata.tables[name]
-    patterns = literal([f"%{word}%" for word in words], ARRAY(Text))
-    holds = [func.lower(cast(table.c[column], Text).collate("C")).like(any_(patterns)) for column in columns]
-    return rows.pages(db, name, bank, where=[or_(*holds)])
+    plain = [[word for word in sentence if word.isascii() and word.isalnum()] for sentence in sentences]
+    searches: list[list[Condition]] = [[]]
+    if all(map(_longest, plain)) and bank.indexed and name in WORDED:
+        groups = [plain[start : start + MAX_SOUGHT] for start in range(0, len(plain), MAX_SOUGHT)]
+        searches = [
+            [own(table, bank), _has_all(name, each), _has_longest(table, columns, each)] for each in groups
+        ]
+    elif all(map(_longest, plain)) and len(set(map(_longest, plain))) <= MAX_SOUGHT:
+        searches = [[_has_longest(table, columns, plain)]]
+    for conditions in searches:
+        async for page in rows.pages(db, name, bank.id, where=conditions):
+            yield page
+
+
+def _longest(words: list[str]) -> str:
+    """Folding the case turns "ß" into "ss" and a ligature into "f" and a letter, which the database would not find."""
+    return max(" ".join(words).replace("ss", " ").replace("f", " ").split(), key=len, default="")
+
+
+def _has_longest(table: Table, columns: Sequence[str], sentences: list[list[str]]) -> Condition:
+    patterns = literal(list({f"%{_longest(words)}%" for words in sentences}), ARRAY(Text))
+    return or_(
+        *(func.lower(cast(table.c[column], Text).collate("C")).like(any_(patterns)) for column in columns)
+    )
+
+
+def _has_all(name: str, sentences: list[list[str]]) -> Condition:
+    """Whether a row may have all the words of one of the sentences, which the bank's index can tell."""
+    wanted = [[FOLDED], *(sorted(words, key=len)[-WORDS_SOUGHT:] for words in sentences)]
+    return or_(*(words_of_row(name).contains(words_in(literal(words, ARRAY(Text)))) for words in wanted))
 
 
 async def drop_model_versions(db: Session, bank: int, memories: Collection[int]) -> None:
@@ -50,12 +95,12 @@ async def drop_model_versions(db: Session, bank: int, memories: Collection[int])
     await db.run(versions.delete().where(versions.c.bank == bank, shown))
 
 
-async def release_requests(db: Session, bank: int, gone: Collection[int], changed: Collection[int]) -> None:
+async def release_requests(db: Session, bank: Bank, gone: Collection[int], changed: Collection[int]) -> None:
     """A request with an operation id is still known as a retry. Without one, the same words are a new retain."""
     gone_ids = literal(list(gone), ARRAY(BigInteger))
     touched = requests.c.memories.overlap(literal([*gone, *changed], ARRAY(BigInteger)))
-    own = (requests.c.bank == bank, touched)
-    await db.run(requests.delete().where(*own, requests.c.key == requests.c.digest))
+    theirs = (own(requests, bank), touched)
+    await db.run(requests.delete().where(*theirs, requests.c.key == requests.c.digest))
     memory = func.unnest(requests.c.memories).column_valued("memory")
     left = func.array(select(memory).where(memory != all_(gone_ids)).correlate(requests).scalar_subquery())
-    await db.run(requests.update().where(*own).values(memories=left))
+    await db.run(requests.update().where(*theirs).values(memories=left))

@@ -15,11 +15,13 @@ from keepwell.vocabulary import Kind, MemoryType, TagsMatch
 _AS_OF = bindparam("as_of", type_=Time)
 _TAGS = array_parameter("tags", Text)
 
-_WAS_CURRENT = and_(memories.c.said_at <= _AS_OF, or_(IS_CURRENT, memories.c.retired_at > _AS_OF))
+REPLACED_SINCE = memories.c.retired_at > _AS_OF
+_WAS_CURRENT = and_(memories.c.said_at <= _AS_OF, or_(IS_CURRENT, REPLACED_SINCE))
 _HAS_TYPE = memories.c.type == bindparam("type")
 _HAS_KIND = memories.c.kind == any_(array_parameter("kinds", Text))
 _SAID_AFTER = memories.c.said_at >= bindparam("said_after", type_=Time)
 _SAID_BEFORE = memories.c.said_at < bindparam("said_before", type_=Time)
+_IS_AMONG = memories.c.id == any_(array_parameter("among"))
 _IS_BELIEVED = has_row(evidence, evidence.c.bank == memories.c.bank, evidence.c.memory == memories.c.id)
 _IS_UNTAGGED = memories.c.tags == constant("{}")
 _HAS_TAGS: dict[TagsMatch, Condition] = {
@@ -49,6 +51,8 @@ class Filter:
     # These two bound when a result was said. Unlike `as_of`, they hide no correction.
     after: datetime | None = None
     before: datetime | None = None
+    # All that the other fields admit, once they have been found to be few. It spares a query the search for them.
+    among: tuple[int, ...] | None = None
 
     @property
     def narrows(self) -> bool:
@@ -74,6 +78,8 @@ class Filter:
             conditions.append(_SAID_AFTER)
         if self.before:
             conditions.append(_SAID_BEFORE)
+        if self.among is not None:
+            conditions.append(_IS_AMONG)
         return tuple(conditions)
 
     @property
@@ -90,7 +96,14 @@ class Filter:
         """The parameters of the conditions."""
         grouped = values_of(self.tag_group) if self.tag_group else {}
         times = {"as_of": self.as_of, "said_after": self.after, "said_before": self.before}
-        return {"type": self.type, "kinds": self.kinds, "tags": self.tags, **times, **grouped}
+        return {
+            "type": self.type,
+            "kinds": self.kinds,
+            "tags": self.tags,
+            "among": self.among,
+            **times,
+            **grouped,
+        }
 
 
 EVERYTHING = Filter()

@@ -1,19 +1,23 @@
 """Queries on memories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 
 from sqlalchemy import (
     Executable,
     Text,
+    and_,
     bindparam,
+    func,
     select,
 )
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.sql.util import ClauseAdapter
 
 from keepwell.store import postings
+from keepwell.store.bank_indexes import own
 from keepwell.store.banks import Writer
 from keepwell.store.database import Precompiled, Session, row_of
 from keepwell.store.documents import name_of_document
@@ -28,6 +32,7 @@ from keepwell.store.expressions import (
     array_of,
     array_parameter,
     columns,
+    constant,
     contains,
     each,
     has_row,
@@ -35,12 +40,16 @@ from keepwell.store.expressions import (
     wildcards,
 )
 from keepwell.store.filters import Filter
-from keepwell.store.records import Memory
+from keepwell.store.records import Bank, Memory
 from keepwell.store.tables import IS_HANDOFF, history, links, memories, vectors
 from keepwell.vocabulary import Kind, Origin
 
 ROWS_PER_STATEMENT = 100
 MOST_HANDOFFS = 200
+NARROW = 4000  # a filter that admits no more memories than this is searched exactly
+# Places in a bank, from 0 to 1. Steps of the golden ratio spread evenly, and fall in with no regular pattern.
+_SAMPLE = [step * 0.618034 % 1 for step in range(1, 129)]
+SURELY_BROAD = 5  # of the sample; fewer may pass a narrow filter by chance
 
 _MEMORIES = select(*columns(Memory, memories))
 _WANTED = each(id=IDS)
@@ -72,26 +81,52 @@ async def handoffs(db: Session, bank: int) -> list[Memory]:
     return await db.all(Memory, _HANDOFFS, bank=bank, limit=MOST_HANDOFFS)
 
 
-@cache
-def _matching(conditions: Conditions) -> Query:
-    return select(array_of(select(memories.c.id).where(memories.c.bank == BANK, *conditions).limit(LIMIT)))
+@lru_cache(maxsize=256)
+def _matching(indexed_bank: int | None, conditions: Conditions, limit: int) -> Query:
+    in_bank = memories.c.bank == (constant(indexed_bank) if indexed_bank else BANK)
+    return select(array_of(select(memories.c.id).where(in_bank, *conditions).limit(constant(limit))))
 
 
 async def matching(db: Session, bank: int, only: Filter, limit: int) -> list[int]:
-    ids: list[int] = await db.value(_matching(only.conditions), bank=bank, limit=limit, **only.values)
+    ids: list[int] = await db.value(_matching(None, only.conditions, limit), bank=bank, **only.values)
     return ids
 
 
+@cache
+def _sampling(conditions: Conditions) -> Query:
+    wanted = each(serial=array_parameter("serials"))
+    memory = lookup(memories, memories.c.bank == BANK, memories.c.serial == wanted.c.serial)
+    passes = ClauseAdapter(memory).traverse(and_(*conditions))
+    return select(func.count()).select_from(wanted, memory).where(passes)
+
+
+async def narrowed(db: Session, bank: Bank, only: Filter) -> Filter:
+    """The filter, with `among` filled in if it admits few memories."""
+    if not only.narrows:
+        return only
+    # An index would list all that a broad filter admits before giving the first, so a sample is tried first.
+    if bank.indexed and only.tags:
+        serials = [int(place * bank.next_serial) for place in _SAMPLE]
+        passed = await db.value(_sampling(only.conditions), bank=bank.id, serials=serials, **only.values)
+        if passed >= max(SURELY_BROAD, 3 * NARROW * len(serials) / bank.next_serial):
+            return only
+    query = _matching(bank.id if bank.indexed else None, only.conditions, NARROW + 1)
+    ids = await db.value(query, bank=bank.id, **only.values)
+    return replace(only, among=tuple(ids)) if len(ids) <= NARROW else only
+
+
 async def page(
-    db: Session, bank: int, only: Filter, *, containing: str, within: range | None, limit: int, offset: int
+    db: Session, bank: Bank, only: Filter, *, containing: str, within: range | None, limit: int, offset: int
 ) -> tuple[list[Memory], int]:
     """Newest first, and how many there are in all."""
-    query = _MEMORIES.where(memories.c.bank == bank, *only.conditions).order_by(memories.c.serial.desc())
+    only = await narrowed(db, bank, only) if bank.indexed else only
+    query = _MEMORIES.where(own(memories, bank), *only.conditions).order_by(memories.c.serial.desc())
     if containing:
         query = query.where(contains(memories.c.text, containing))
     if within is not None:
         query = query.where(memories.c.id >= within.start, memories.c.id < within.stop)
-    return await db.page(Memory, query, limit, offset, **only.values)
+    total = None if only.narrows or containing or within is not None else bank.memory_count
+    return await db.page(Memory, query, limit, offset, total, **only.values)
 
 
 _SET_KIND = memories.update().where(memories.c.bank == OF_BANK, memories.c.id == bindparam("memory"))

@@ -1,7 +1,8 @@
 """The inverted index behind BM25.
 
-A row holds one term's entries for one block of memories, packed, so that a term which occurs in a whole
-large bank is a few hundred rows, read straight into an array.
+A row holds one term's entries for one block of memories, packed, so that a write rewrites little. Once a segment
+of blocks is full, each term's rows in it are joined into one, which takes the number of its first block.
+A term that occurs all over a million memories is then about 140 rows, read straight into an array.
 """
 
 import asyncio
@@ -13,37 +14,63 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import (
+    ColumnElement,
     Executable,
+    FromClause,
     Integer,
     LargeBinary,
     Text,
+    any_,
+    bindparam,
     func,
     literal,
     select,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, insert
+from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by, insert
 
 from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
     BANK,
-    among,
+    Query,
     array_parameter,
     constant,
     each,
     has_row,
-    value_of,
+    rows_of,
 )
 from keepwell.store.records import Memory
-from keepwell.store.tables import postings
+from keepwell.store.tables import BY_BLOCK, postings
 
 ENTRY = np.dtype([("memory", "<i8"), ("count", "<u2"), ("length", "<u2")])
 _pack = struct.Struct("<qHH").pack
 BLOCK_SIZE = 256  # a full row stays well inside one page
+SEGMENT_BLOCKS = 32  # a forget reads a whole segment, and a recall one row of each
+MOST_ENTRIES = 100_000  # that are read of one term
 ROWS_PER_STATEMENT = 4000
-# Up to this many memories are looked for in each row. For more, it is quicker to rewrite their whole blocks.
+# Up to this many memories are looked for in each row. For more, it is quicker to read their whole blocks.
 MAX_SOUGHT = 16
 
-Entries = NDArray[Any]
+Ids = NDArray[np.int64]
+
+
+class Posting:
+    """The memories that hold a term, by id. Of more than `MOST_ENTRIES` holders, about so many of the newest."""
+
+    def __init__(self, holders: int, packed: bytes) -> None:
+        entries = np.frombuffer(packed, ENTRY)
+        ids = np.ascontiguousarray(entries["memory"])
+        if (ids[1:] < ids[:-1]).any():
+            order = np.argsort(ids, kind="stable")
+            entries, ids = entries.take(order), ids[order]
+        self.holders = holders
+        self.ids: Ids = ids
+        self.entries: NDArray[Any] = entries
+
+    def find(self, ids: Ids) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+        """For each of these memories, a place among the entries, and whether the entry there is its own."""
+        places = np.minimum(self.ids.searchsorted(ids), len(self.ids) - 1)
+        return places, self.ids[places] == ids
+
 
 _TERMS = array_parameter("terms", Text)
 
@@ -79,42 +106,74 @@ async def _append(db: Session, bank: int, packed: dict[tuple[str, int], bytes]) 
         await db.run(_APPEND, bank=bank, terms=terms, blocks=blocks, packed=list(packed.values()))
 
 
+def _joining() -> Executable:
+    first = bindparam("first", type_=Integer)
+    in_segment = (postings.c.block >= first, postings.c.block < first + constant(SEGMENT_BLOCKS))
+    taken = postings.delete().where(postings.c.bank == BANK, BY_BLOCK, *in_segment).returning(postings).cte()
+    joined = select(BANK, taken.c.term, first, _in_order(taken)).group_by(taken.c.term)
+    return insert(postings).from_select(["bank", "term", "block", "entries"], joined)
+
+
+def _in_order(rows: FromClause) -> ColumnElement[bytes]:
+    return func.string_agg(rows.c.entries, aggregate_order_by(constant(""), rows.c.block))
+
+
+_JOIN = _joining()
+
+
+async def join_segments(db: Session, bank: int, serials: range) -> None:
+    """Those that were filled by the memories with these serial numbers."""
+    size = SEGMENT_BLOCKS * BLOCK_SIZE
+    for segment in range(serials.start // size, serials.stop // size):
+        await db.run(_JOIN, bank=bank, first=segment * SEGMENT_BLOCKS)
+
+
 async def remove(db: Session, bank: int, memories: Sequence[Memory]) -> None:
     """Drop these memories' entries. Their blocks are searched, so it does not matter how terms were made."""
+    if not memories:
+        return
     gone = np.array([memory.id for memory in memories])
     blocks = {memory.serial // BLOCK_SIZE for memory in memories}
-    taken = postings.delete().where(postings.c.bank == bank, among(postings.c.block, blocks))
+    blocks |= {block - block % SEGMENT_BLOCKS for block in blocks}
+    query = select(postings.c.term, postings.c.block, postings.c.entries).where(
+        postings.c.bank == BANK, BY_BLOCK, postings.c.block == bindparam("block")
+    )
     if len(memories) <= MAX_SOUGHT:
         sought = each(id=literal([struct.pack("<q", memory.id) for memory in memories], ARRAY(LargeBinary)))
-        taken = taken.where(has_row(sought, func.pg_catalog.position(postings.c.entries, sought.c.id) > 0))
-    rows = await db.rows(taken.returning(postings.c.term, postings.c.block, postings.c.entries))
-    for start in range(0, len(rows), ROWS_PER_STATEMENT):
-        part = rows[start : start + ROWS_PER_STATEMENT]
-        entries = np.frombuffer(b"".join(row.entries for row in part), ENTRY)
-        owner = np.repeat(np.arange(len(part)), [len(row.entries) // ENTRY.itemsize for row in part])
-        kept: defaultdict[tuple[str, int], bytes] = defaultdict(bytes)
-        for index in np.flatnonzero(~np.isin(entries["memory"], gone)):
-            term, block, _ = part[owner[index]]
-            kept[term, block] += entries[index].tobytes()
-        await _append(db, bank, kept)
+        query = query.where(has_row(sought, func.pg_catalog.position(postings.c.entries, sought.c.id) > 0))
+    for block in blocks:
+        rows = await db.rows(query, bank=bank, block=block)
+        entries = np.frombuffer(b"".join(row.entries for row in rows), ENTRY)
+        bounds = np.cumsum([0, *(len(row.entries) // ENTRY.itemsize for row in rows)])
+        stays = ~np.isin(entries["memory"], gone)
+        kept = {}
+        for place in np.unique(bounds.searchsorted(np.flatnonzero(~stays), "right") - 1):
+            own = slice(bounds[place], bounds[place + 1])
+            kept[rows[place].term, block] = entries[own][stays[own]].tobytes()
+        await db.run(_DROP, bank=bank, block=block, terms=[term for term, _ in kept])
+        await _append(db, bank, {key: packed for key, packed in kept.items() if packed})
 
 
-_WANTED = each(term=_TERMS)
-_ENTRIES = select(
-    _WANTED.c.term,
-    value_of(
-        func.string_agg(postings.c.entries, constant("")),
-        postings,
-        postings.c.bank == BANK,
-        postings.c.term == _WANTED.c.term.collate("C"),
-    ),
+_DROP = postings.delete().where(
+    postings.c.bank == BANK, postings.c.term == any_(_TERMS), postings.c.block == bindparam("block")
 )
 
 
-_READ = Precompiled(_ENTRIES)  # saves 0.06 ms
+def _reading() -> Query:
+    wanted = each(term=_TERMS)
+    size = func.length(postings.c.entries)
+    newer = func.sum(size).over(order_by=postings.c.block.desc()) - size
+    own = rows_of(postings, postings.c.bank == BANK, postings.c.term == wanted.c.term.collate("C"))
+    rows = own.add_columns(newer.label("newer")).lateral()
+    is_read = rows.c.newer < constant(MOST_ENTRIES * ENTRY.itemsize)
+    whole = select(func.sum(func.length(rows.c.entries)), _in_order(rows).filter(is_read)).lateral()
+    return select(wanted.c.term, whole).select_from(wanted, whole)
 
 
-async def read(db: Session, bank: int, terms: Sequence[str]) -> dict[str, Entries]:
-    """The entries of each of these terms that the bank has."""
+_READ = Precompiled(_reading())  # saves 0.06 ms
+
+
+async def read(db: Session, bank: int, terms: Sequence[str]) -> dict[str, Posting]:
+    """For each of these terms that the bank has."""
     rows = await db.rows(_READ, bank=bank, terms=terms)
-    return {term: np.frombuffer(entries, ENTRY) for term, entries in rows if entries}
+    return {term: Posting(size // ENTRY.itemsize, packed) for term, size, packed in rows if packed}

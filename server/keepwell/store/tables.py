@@ -109,7 +109,7 @@ banks = Table(
     _required("next_serial", BigInteger, "0"),
     _required("memory_count", BigInteger, "0"),
     _required("term_count", BigInteger, "0"),
-    _required("indexed", Boolean, "false"),  # has a vector index of its own
+    _required("indexed", Boolean, "false"),  # has indexes of its own; see bank_indexes.py
     _stamp("created_at"),
     Column("written_at", Time),
     Index("banks_name", text("lower(name)"), unique=True),
@@ -160,6 +160,9 @@ memories = Table(
     Index("memories_said", "bank", "said_at"),
     Index("memories_serial", "bank", "serial"),
     Index("memories_about", "bank", "about_end", postgresql_where=text("about_end IS NOT NULL")),
+    Index(
+        "memories_replaced", "bank", "retired_at", "said_at", postgresql_where=text("retired_at IS NOT NULL")
+    ),
 )
 
 vectors = Table(
@@ -181,6 +184,9 @@ postings = Table(
     _key("block", Integer),
     _required("entries", LargeBinary),
 )
+# It is true of every row. A query that does not say so cannot be planned on the index by block.
+BY_BLOCK = postings.c.block >= constant(0)
+Index("postings_block", postings.c.bank, postings.c.block, postgresql_where=BY_BLOCK)
 
 entities = Table(
     "entities",

@@ -6,7 +6,7 @@ model once it has the lock. The record changes only under the exclusive lock of 
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -19,13 +19,12 @@ from sqlalchemy import (
     any_,
     bindparam,
     cast,
-    column,
     func,
     select,
-    table,
     union,
 )
 
+from keepwell.store import bank_indexes
 from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
     BANK,
@@ -35,6 +34,7 @@ from keepwell.store.expressions import (
     Conditions,
     Query,
     among,
+    array_of,
     array_parameter,
     constant,
     each,
@@ -43,15 +43,12 @@ from keepwell.store.expressions import (
     rows_of,
     upsert,
 )
-from keepwell.store.filters import Filter
+from keepwell.store.filters import REPLACED_SINCE, Filter
 from keepwell.store.records import Bank
-from keepwell.store.tables import HalfVec, banks, jobs, memories, observations, properties, vectors
+from keepwell.store.tables import HalfVec, jobs, memories, observations, properties, vectors
 from keepwell.vocabulary import Vector
 
-# Up to this many memories an exact scan is about as quick as an index, and a write needs no upkeep.
-INDEX_FROM = 15_000
-MAX_INDEXED_WIDTH = 4000  # pgvector's limit for halfvec
-INDEX_PREFIX = "vectors_of_bank_"
+EXACTLY_UP_TO = 1000  # replaced versions, of those that were current at the time asked for
 _LOCKS = 0x7665_6374  # the first half of the key of each model's lock
 
 _QUERY = bindparam("query", type_=HalfVec())
@@ -99,7 +96,9 @@ async def get(db: Session, bank: int, memories: Sequence[int]) -> dict[int, Vect
 
 
 @lru_cache(maxsize=256)
-def _nearest(index: tuple[int, int] | None, limit: int, conditions: Conditions) -> Precompiled:
+def _nearest(
+    index: tuple[int, int] | None, limit: int, conditions: Conditions, replaced: bool
+) -> Precompiled:
     """`index` is the bank and the width of the index to use. Without conditions, all current memories count."""
     if index:
         bank, width = index
@@ -109,7 +108,7 @@ def _nearest(index: tuple[int, int] | None, limit: int, conditions: Conditions) 
         distance = _distance(vectors.c.embedding).label("distance")
         where = [vectors.c.bank == BANK]
     if index or not conditions:
-        where.append(~vectors.c.retired)
+        where.append(vectors.c.retired if replaced else ~vectors.c.retired)
     if conditions:
         where.append(
             has_row(
@@ -121,20 +120,33 @@ def _nearest(index: tuple[int, int] | None, limit: int, conditions: Conditions) 
 
 
 async def nearest(db: Session, bank: Bank, query: Vector, limit: int, only: Filter) -> list[int]:
-    """Nearest first: through the bank's index if it has one, and otherwise exactly."""
-    # The index lacks the replaced versions, which `as_of` finds.
-    index = (bank.id, len(query)) if bank.indexed and not only.as_of else None
-    statement = _nearest(index, limit, only.conditions if only.narrows else ())
-    rows = await db.rows(statement, bank=bank.id, query=query, **only.values)
-    return [memory for memory, _ in sorted(rows, key=itemgetter(1))]
+    """Nearest first: through the bank's indexes if it has them, and otherwise exactly."""
+    index = (bank.id, len(query)) if bank.indexed else None
+    conditions = only.conditions if only.narrows else ()
+    values = {"bank": bank.id, "query": query, **only.values}
+    rows = list(await db.rows(_nearest(index, limit, conditions, False), **values))
+    if index and only.as_of:
+        # Replaced versions have an index of their own, which is slow to search if few of them are wanted.
+        replaced = await db.value(_replaced_since(conditions), **values)
+        if len(replaced) > EXACTLY_UP_TO:
+            rows += await db.rows(_nearest(index, limit, conditions, True), **values)
+        else:
+            rows += await db.rows(_NEAREST_AMONG, ids=replaced, limit=limit, **values)
+    return [memory for memory, _ in sorted(rows, key=itemgetter(1))[:limit]]
+
+
+@cache
+def _replaced_since(conditions: Conditions) -> Query:
+    replaced = rows_of(memories, memories.c.bank == BANK, REPLACED_SINCE, *conditions)
+    first = replaced.with_only_columns(memories.c.id).order_by(memories.c.retired_at)
+    return select(array_of(first.limit(constant(EXACTLY_UP_TO + 1))))
 
 
 def _nearest_among() -> Query:
     wanted = each(id=IDS)
     vector = lookup(vectors, vectors.c.bank == BANK, vectors.c.memory == wanted.c.id)
-    return (
-        select(wanted.c.id).select_from(wanted, vector).order_by(_distance(vector.c.embedding)).limit(LIMIT)
-    )
+    distance = _distance(vector.c.embedding).label("distance")
+    return select(wanted.c.id, distance).select_from(wanted, vector).order_by(distance).limit(LIMIT)
 
 
 _NEAREST_AMONG = _nearest_among()
@@ -144,26 +156,6 @@ async def nearest_among(
     db: Session, bank: int, query: Vector, limit: int, memories: Sequence[int]
 ) -> list[int]:
     return await db.column(_NEAREST_AMONG, bank=bank, query=query, ids=memories, limit=limit)
-
-
-def wants_index(bank: Bank, memory_count: int, width: int) -> bool:
-    return not bank.indexed and memory_count >= INDEX_FROM and width <= MAX_INDEXED_WIDTH
-
-
-async def build_index(db: Session, bank: int, width: int) -> None:
-    """Give one bank an HNSW index, without blocking writes. One shared by banks would starve the small."""
-    await drop_index(db, bank)  # an interrupted build leaves an invalid one
-    await db.run(
-        f"""CREATE INDEX CONCURRENTLY {INDEX_PREFIX}{bank:d} ON vectors
-            USING hnsw (CAST(embedding AS halfvec({width:d})) halfvec_ip_ops)
-            WHERE bank = {bank:d} AND NOT retired"""
-    )
-    await db.run(banks.update().where(banks.c.id == bank).values(indexed=True))
-
-
-async def drop_index(db: Session, bank: int) -> None:
-    await db.run(banks.update().where(banks.c.id == bank).values(indexed=False))
-    await db.run(f"DROP INDEX CONCURRENTLY IF EXISTS {INDEX_PREFIX}{bank:d}")
 
 
 @dataclass(frozen=True)
@@ -202,23 +194,10 @@ async def is_empty(db: Session) -> bool:
     )
 
 
-async def indexes(db: Session) -> dict[int, bool]:
-    """The banks that have a vector index, and whether each one's is usable."""
-    index = table("pg_index", column("indexrelid"), column("indrelid"), column("indisvalid"))
-    relation = table("pg_class", column("oid"), column("relname"))
-    query = select(relation.c.relname, index.c.indisvalid).where(
-        relation.c.oid == index.c.indexrelid, index.c.indrelid == func.to_regclass(vectors.name)
-    )
-    numbers = {name.removeprefix(INDEX_PREFIX): is_valid for name, is_valid in await db.rows(query)}
-    return {int(bank): is_valid for bank, is_valid in numbers.items() if bank.isdecimal()}
-
-
 async def clear(db: Session) -> None:
-    """Drop every vector and vector index, and the jobs that would have made more."""
-    for bank in await indexes(db):
-        await db.run(f"DROP INDEX {INDEX_PREFIX}{bank:d}")
+    """Drop every vector and the banks' own indexes, and the jobs that would have made more."""
+    await bank_indexes.drop_all(db)
     await db.run("TRUNCATE vectors")
-    await db.run(banks.update().where(banks.c.indexed).values(indexed=False))
     await db.run(observations.update().where(observations.c.embedding.is_not(None)).values(embedding=None))
     await db.run(jobs.delete().where(among(jobs.c.kind, ["embed", "index"])))
 

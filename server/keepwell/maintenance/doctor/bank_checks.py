@@ -11,7 +11,7 @@ from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.policy import policy_of
 from keepwell.search.related_words import foreign_share
 from keepwell.settings import Settings
-from keepwell.store import banks, candidates, inference, jobs, memories, upkeep, vectors
+from keepwell.store import bank_indexes, banks, candidates, inference, jobs, memories, upkeep
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.records import Bank
@@ -52,8 +52,8 @@ async def _embedding_coverage(subject: Subject) -> Problem | None:
     if memories or beliefs:
         missing = f"{count(memories, 'memory')} and {count(beliefs, 'observation')}"
         return Problem("failure", f"{missing} have no vector, and cannot be found by meaning.", fix)
-    if subject.bank.indexed and not (await vectors.indexes(subject.db)).get(subject.bank.id):
-        return Problem("warning", "The vector index is missing or unusable, so recall is slow.", fix)
+    if subject.bank.indexed and not await bank_indexes.are_usable(subject.db, subject.bank.id):
+        return Problem("warning", "An index of this bank is missing or unusable, so it is slow.", fix)
     return None
 
 
