@@ -210,3 +210,17 @@ async def test_a_day_is_shown_as_it_was_for_the_speaker_also_after_a_move(bank, 
             assert found["date"] == "2026-05-11"
         assert evening in json.dumps(await each.call("read", id=found["id"]))
         assert "2026-05-12" not in json.dumps(await each.call("brief"))
+
+
+async def test_a_beliefs_period_and_history_are_in_the_speakers_days(bank):
+    times = [f"2026-{month}-11T19:30:00-07:00" for month in ("03", "04", "05")]
+    for text, said_at in zip(
+        ["Deploys are on Monday."] * 2 + ["Deploys moved to Wednesday."], times, strict=True
+    ):
+        await bank.retain(text, timestamp=said_at)
+    old = await bank.call("read", id=(await bank.beliefs())[0]["id"])
+    assert (old["held_from"], old["held_until"]) == (times[0], times[2])
+    assert [change["said_at"] for change in old["history"]] == times
+    outline = (await bank.call("reflect", query="Which day are deploys?"))["text"]
+    for text in (outline, (await exported(bank, params={"format": "markdown"})).decode()):
+        assert "2026-03-11 to 2026-05-11" in text

@@ -112,7 +112,7 @@ def _claim(source: Source, offset: int, quote: Quote) -> Claim:
     start, stop = offset + quote.start, offset + quote.stop
     scope = "".join(f"{part}: " for part in (speaker_of(memory), *quote.scope) if part)
     words = " ".join(memory.text[offset + quote.shown_from : stop].split())
-    ends_at = _end_date(memory.text[start:stop], memory.said_at)
+    ends_at = _end_date(memory.text[start:stop], memory.said_locally)
     return Claim(start, stop, scope + words, scope=scope, listed=quote.listed, ends_at=ends_at)
 
 

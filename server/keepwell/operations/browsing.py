@@ -24,6 +24,7 @@ from keepwell.store.ids import RecordType, not_found, number_of, public_id
 from keepwell.store.overview import DocumentVersion
 from keepwell.store.records import Bank, Document, Entity, Evidence, Memory, Observation, neighbour
 from keepwell.text.entities import name_key
+from keepwell.text.timestamps import in_offset
 from keepwell.vocabulary import Kind, Status
 
 MAX_CONTRADICTIONS = 10
@@ -128,7 +129,9 @@ def counts(item: Evidence) -> bool:
 
 def _proofs(evidence: Sequence[Evidence]) -> list[datetime]:
     counted = [item for item in evidence if counts(item) and item.origin != "inferred"]
-    return list({source_of(item): item.said_at for item in reversed(counted)}.values())
+    return list(
+        {source_of(item): in_offset(item.said_at, item.utc_offset) for item in reversed(counted)}.values()
+    )
 
 
 async def memory(services: Services, bank: Bank, record: str) -> MemoryDetail:

@@ -11,7 +11,7 @@ from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Change, Evidence, Memory, Observation
-from keepwell.text.timestamps import in_offset
+from keepwell.text.timestamps import in_likely_offset, in_offset
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status, TodoState
 
 
@@ -111,6 +111,9 @@ async def memory_records(db: Session, bank: Bank, found: Sequence[Memory]) -> li
 def observation_record(
     bank: Bank, belief: Observation, evidence: Sequence[EvidenceRecord] = (), later: Sequence[Later] = ()
 ) -> ObservationRecord:
+    def locally(moment: datetime) -> datetime:
+        return next((item.date for item in evidence if item.date == moment), belief.locally(moment))
+
     return ObservationRecord(
         id=public_id(bank, "obs", belief.id),
         text=belief.text,
@@ -120,8 +123,8 @@ def observation_record(
         proof_count=belief.proof_count,
         superseded_by=public_id(bank, "obs", belief.superseded_by) if belief.superseded_by else None,
         conflicts_with=[public_id(bank, "obs", rival) for rival in belief.contested_by],
-        held_from=belief.held_locally_from,
-        held_until=belief.held_until,
+        held_from=locally(belief.held_from),
+        held_until=belief.held_until and locally(belief.held_until),
         pinned=belief.pinned or None,
         inferred=belief.inferred or None,
         later=list(map(later_note, later)),
@@ -172,6 +175,12 @@ async def history_records(db: Session, bank: Bank, observation: int) -> list[Cha
     quotes = {(item.observation, item.memory): item.quote for found in evidence.values() for item in found}
     causes = await memories.get(db, bank.id, list({change.memory for change in changes if change.memory}))
     remaining = {memory.id for memory in causes}
+    said = {
+        item.said_at: in_offset(item.said_at, item.utc_offset)
+        for found in evidence.values()
+        for item in found
+    }
+    offset = evidence[observation][-1].utc_offset if evidence[observation] else 0
 
     def shown(change: Change) -> ChangeRecord:
         memory = change.memory or 0
@@ -184,7 +193,7 @@ async def history_records(db: Session, bank: Bank, observation: int) -> list[Cha
             memory_id=public_id(bank, "mem", memory) if memory in remaining else None,
             quote=quotes.get((observation, memory)) or quotes.get((change.other or 0, memory)),
             other=public_id(bank, "obs", change.other) if change.other and evidence[change.other] else None,
-            said_at=change.said_at,
+            said_at=said.get(change.said_at) or in_likely_offset(change.said_at, offset),
             stored_at=change.stored_at,
         )
 

@@ -85,7 +85,7 @@ def date_and_proof(point: Point) -> str:
     """When it was said or held, and on how much proof."""
     belief = point.belief
     if belief and belief.held_until:
-        return f"held {day(belief.held_from)} to {day(belief.held_until)}"
+        return f"held {day(belief.locally(belief.held_from))} to {day(belief.locally(belief.held_until))}"
     proof = "inferred" if point.inferred else belief and count(belief.proof_count, "proof")
     return f"{day(point.said_at)}, {proof}" if proof else day(point.said_at)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepwell.text.split import Piece
-from keepwell.text.timestamps import in_offset, offset_of
+from keepwell.text.timestamps import in_likely_offset, in_offset, offset_of
 from keepwell.vocabulary import Kind, MemoryType, Origin, Status, TodoState, Vector
 
 # A memory's id holds its document's number in the high bits, and its position there in the low bits.
@@ -194,10 +194,9 @@ class Observation:
     def said_locally(self) -> datetime:
         return in_offset(self.last_said_at, self.utc_offset)
 
-    @property
-    def held_locally_from(self) -> datetime:
-        """The offset is known only for the last time that it was said."""
-        return self.said_locally if self.held_from == self.last_said_at else self.held_from
+    def locally(self, moment: datetime) -> datetime:
+        """A time in its history, as its last speaker would give it."""
+        return self.said_locally if moment == self.last_said_at else in_likely_offset(moment, self.utc_offset)
 
     @property
     def holds(self) -> bool:

@@ -75,6 +75,11 @@ def in_offset(moment: datetime, minutes: int) -> datetime:
     return moment.astimezone(timezone(timedelta(minutes=minutes)))
 
 
+def in_likely_offset(moment: datetime, minutes: int) -> datetime:
+    """For a time whose own offset is not at hand. A bare date is kept as midnight in UTC, and stays that day."""
+    return moment if moment.astimezone(UTC).time() == datetime.min.time() else in_offset(moment, minutes)
+
+
 def _parse(words: str, default: datetime, *, day_first: bool = False) -> datetime:
     if len(words) > _LONGEST:
         raise ValueError("It is too long.")

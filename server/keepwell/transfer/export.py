@@ -16,7 +16,7 @@ from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Trait, document_of
 from keepwell.store.rows import Row
 from keepwell.text.plurals import count
-from keepwell.text.timestamps import in_offset
+from keepwell.text.timestamps import in_likely_offset, in_offset
 from keepwell.transfer import format as fmt
 
 Format = Literal["jsonl", "markdown"]
@@ -183,7 +183,8 @@ async def _beliefs(db: Session, bank: Bank, status: str) -> AsyncIterator[str]:
 
 
 def _belief(bank: Bank, row: Row) -> str:
-    start, end = day(row["held_from"]), row["held_until"] and day(row["held_until"])
+    period = (row["held_from"], row["held_until"])
+    start, end = (moment and day(in_likely_offset(moment, row["utc_offset"])) for moment in period)
     return _item(
         row["text"],
         "pinned" if row["pinned"] else None,

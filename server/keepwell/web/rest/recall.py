@@ -130,7 +130,7 @@ def _provenance(result: Result) -> dict[str, Any]:
         "memory_id": result.memory_id,
         "kind": result.belief.kind if result.belief and result.as_belief else memory.kind,
         "context": context,
-        "mentioned_at": memory.said_at,
+        "mentioned_at": memory.said_locally,
         "occurred_start": memory.about_start,
         "occurred_end": memory.about_end,
         "document_id": document_id,
