@@ -178,3 +178,74 @@ async def test_only_a_page_with_a_day_of_its_own_ends_a_belief_of_another(
     [old] = [result for result in await bank.recall("When are deploys?") if "Monday" in result["text"]]
     assert old.get("status", "active") == status
     assert "Wednesday" in old["later"][0]["text"]
+
+
+NOTES = {
+    "a.md": "Lunch is at noon.",
+    "b.md": "The cat is called Biscuit.",
+    "c.md": "The boiler is in the attic.",
+    "ops/a.md": "Deploys are on Monday.",
+}
+
+
+@pytest.mark.parametrize("new", ["elsewhere/notes", "journal"])
+async def test_a_folder_that_is_moved_and_changed_keeps_its_documents(bank, importer, tmp_path, new):
+    old, new = tmp_path / ".hidden/notes", tmp_path / new
+    for name, text in NOTES.items():
+        save(old / name, text)
+    await load_paths(importer, bank, old)
+    shutil.copytree(old, new)
+    shutil.rmtree(old)
+    save(new / "ops/a.md", "Deploys are on Thursday.")
+    save(new / "d.md", "Ines lives in Leeds.")
+    (new / "c.md").unlink()
+    report = await load_paths(importer, bank, new)
+    assert (report.documents, report.unchanged, report.retired_documents) == (1, 2, ["notes/c.md"])
+    assert report.replaced_documents == [f"{new.name}/ops/a.md"]
+    assert len(await current(bank)) == 4
+    (new / "b.md").unlink()
+    assert (await load_paths(importer, bank, new)).retired_documents == [f"{new.name}/b.md"]
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+async def test_a_changed_copy_or_another_folder_is_no_move(bank, importer, tmp_path, is_deleted):
+    for name, text in NOTES.items():
+        save(tmp_path / "a/notes" / name, text)
+        save(tmp_path / "b/notes" / name, f"{text} Or so." if is_deleted or name == "a.md" else text)
+    await load_paths(importer, bank, tmp_path / "a/notes")
+    if is_deleted:
+        shutil.rmtree(tmp_path / "a")
+    report = await load_paths(importer, bank, tmp_path / "b/notes")
+    assert (report.documents, report.replaced, report.retired_documents) == (4, 0, [])
+
+
+def test_a_vaults_templates_and_drawings_are_left_out(tmp_path):
+    save(tmp_path / ".obsidian/templates.json", '{"folder": "Meta/Templates"}')
+    save(tmp_path / ".obsidian/plugins/templater-obsidian/data.json", '{"templates_folder": ""}')
+    for name in ("Meta/Templates/Daily.md", "Rack.excalidraw.md", "Meta/Ideas.md"):
+        save(tmp_path / name, "- [ ] Plan the day")
+    [note], remarks = read(tmp_path)
+    assert note.name.endswith("Ideas.md") and remarks == ["Left out 2 files of other kinds."]
+
+
+async def test_in_a_daily_note_only_an_empty_box_is_an_open_todo(bank, importer, tmp_path):
+    text = "# Monday\n\n- Met Ines about the home lab.\n- [ ] Renew the passport\n- [x] Pay the rent\n"
+    for written, expected in ((text, ["Monday: [ ] Renew the passport"]), (text.replace("[ ]", "[x]"), [])):
+        await load_paths(importer, bank, save(tmp_path / "2026-03-02.md", written))
+        await bank.settled()
+        assert [todo["text"] for todo in (await bank.call("brief")).get("todos", [])] == expected
+
+
+async def test_a_long_fenced_table_keeps_its_column_names_and_founds_no_belief(bank, importer, tmp_path):
+    rows = "".join(f"plan-{number},{number * 7}.50,{number}\n" for number in range(160))
+    text = f"```csv\nPlan,Price,Seats\n{rows}```\n\nInvoices are sent from the Leeds office."
+    await load_paths(importer, bank, save(tmp_path / "prices.md", text))
+    await bank.settled()
+    found = (await bank.texts("What is the price of plan-155?"))[0]
+    assert found.startswith("```csv\nPlan,Price,Seats\n") and "plan-155,1085.50" in found
+    assert list(await bank.statuses()) == ["prices: Invoices are sent from the Leeds office."]
+
+
+def test_a_csv_file_that_was_saved_with_its_fence_is_read_without_it(tmp_path):
+    [note], _ = read(save(tmp_path / "plans.csv", "```csv\r\nPlan,Price\r\nBasic,5\r\n```\r\n"))
+    assert note.item.content == "| Plan | Price |\n|---|---|\n| Basic | 5 |"

@@ -26,6 +26,7 @@ FEWEST_WORDS = 3  # of a claim, where the model cannot tell
 
 # With this label the writer has given the kind, unless a ticked box follows.
 _FILED_AS_TODO = re.compile(r"to-?do: (?!\[x\])", re.IGNORECASE)
+_BOXED_ITEM = re.compile(r"^[ \t]*+(?:[-*+]|\d+[.)]) \[[ xX]\] ", re.MULTILINE)
 
 
 class Verdict(StrEnum):
@@ -119,10 +120,18 @@ def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
         return replace(sentence, readable=False) if _could_last(text, sentence) else None
     if chances["request"] + chances["chatter"] + chances["quoted"] >= NOT_LASTING or chances["quoted"] >= 0.5:
         return None
-    label = max((*get_args(BeliefKind), "state"), key=chances.__getitem__)
+    labels = [
+        each for each in (*get_args(BeliefKind), "state") if each != "todo" or _may_be_open(text, sentence)
+    ]
+    label = max(labels, key=chances.__getitem__)
     kind = cast(Kind, "fact" if label == "state" else label)
     is_hedged = kind == "take" or chances["take"] >= HEDGED
     return replace(sentence, kind=kind, hedged=is_hedged, passing=label == "state")
+
+
+def _may_be_open(text: str, sentence: Claim) -> bool:
+    """Where the writer marks tasks with boxes, only an empty box is still to be done."""
+    return text.startswith("[ ]", sentence.start) or not _BOXED_ITEM.search(text)
 
 
 def _could_last(text: str, sentence: Claim) -> bool:

@@ -24,6 +24,8 @@ _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]++")
 _ROW_OR_INNER_ITEM = re.compile(
     r"^(?:[ \t]*+(?:\||(?:[-*+•]|\d{1,3}[.)])[ \t])|[^|\n]*+(?<= )\| )", re.MULTILINE
 )
+# Without its fence, code would be read as prose. In a fenced CSV, the next line has the column names.
+_FENCE_OPENING = re.compile(r"[ \t]*+[`~]++(?: ?[ct]sv\n.{1,300}|.*)\n", re.IGNORECASE)
 _LINE_BREAK = re.compile(r"\n")
 _SPACE = re.compile(r"\s+")
 _PUNCTUATION = re.compile(r"(?<=[,;，、；])")
@@ -41,7 +43,7 @@ class PassageSpan:
     start: int
     end: int
     heading: str | None
-    lead_in: str = ""  # the lines that introduce the table or list in which it starts
+    lead_in: str = ""  # the lines that introduce the table, list or fenced block in which it starts
 
 
 def document_passages(text: str) -> Iterator[PassageSpan]:
@@ -68,7 +70,7 @@ def document_passages(text: str) -> Iterator[PassageSpan]:
 
 
 def _lead_ins(text: str) -> dict[int, str]:
-    """For the start of each line of a table or list, the lines above without which it says less."""
+    """For the start of each line of a table, list or fenced block, the lines above without which it says less."""
     fences = iter(fence_spans(text))
     fence = next(fences, None)
     found: dict[int, str] = {}
@@ -78,6 +80,9 @@ def _lead_ins(text: str) -> dict[int, str]:
         while fence and fence[1] < line.start():
             fence = next(fences, None)
         if fence and fence[0] <= line.start():
+            opening = _FENCE_OPENING.match(text, fence[0])
+            if opening and opening.end() <= line.start():
+                found[line.start()] = _joined([opening[0].strip()])
             continue
         words = line[0].strip()
         indent = len(line[0]) - len(line[0].lstrip())

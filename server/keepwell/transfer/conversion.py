@@ -16,6 +16,7 @@ DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
 
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?\n', re.IGNORECASE)  # Excel's own first line
+_FENCE_LINE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)  # around a table that was copied from a chat
 # A Word table has no header unless its author marked one, so its first row is taken for that.
 _EMPTY_HEADER = re.compile(r"^\|[ |]*\|\n(\|[-: |]+\|\n)(\|.*\|\n)", re.MULTILINE)
 _PAGE_BREAK = re.compile(r"\s*\f\s*")
@@ -27,7 +28,7 @@ class NeedsExtra(InvalidInput):
 
 def table_as_markdown(text: str, what: str) -> str:
     """The lines above the column names are kept as paragraphs."""
-    rows = _rows(text, what)
+    rows = _rows(_FENCE_LINE.sub("", text) if text.lstrip().startswith("```") else text, what)
     if not rows:
         return ""
     usual = _usual_width([row for _, row in rows])

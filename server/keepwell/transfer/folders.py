@@ -1,7 +1,9 @@
 """Reading a file, or each file of a folder, as a note."""
 
+import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -17,6 +19,7 @@ from keepwell.transfer.markdown_notes import CLAUDE_INDEX, read_markdown
 from keepwell.transfer.note import NOTHING_IMPORTED, Files, Note, NoteSource, text_of, too_long, unreadable
 
 SKIPPED_FOLDERS = frozenset({"node_modules", "__pycache__", "__MACOSX", "site-packages"})
+TEMPLATE_SETTINGS = {"templates.json": "folder", "plugins/templater-obsidian/data.json": "templates_folder"}
 MAX_FILE_BYTES = 4 * MAX_REQUEST_BYTES + 4  # the longest text, in UTF-32
 MAX_CONVERTED_BYTES = 128 * 1024 * 1024  # most of such a file is pictures
 
@@ -25,7 +28,8 @@ def read_files(path: Path, encoding: str | None) -> NoteSource:
     path = Path(os.path.normpath(path.absolute()))
     is_folder = path.is_dir()
     found = list(_walk(path)) if is_folder else [path]
-    paths = [file for file in found if file == path or (file.suffix.lower() in SUFFIXES and file.is_file())]
+    templates = _template_folders(path)
+    paths = [file for file in found if file == path or _is_note(file, templates)]
     others = len(found) - len(paths)
     remarks = [f"Left out {count(others, 'file')} of other kinds."] if others else []
     unread: set[Path] = set()
@@ -65,6 +69,21 @@ def read_files(path: Path, encoding: str | None) -> NoteSource:
 
     files = Files(path if is_folder else path.parent, paths, read)
     return NoteSource(len(paths), notes, remarks, files, place_of(path) if is_folder else None, unread)
+
+
+def _is_note(file: Path, templates: set[Path]) -> bool:
+    """A drawing of Obsidian's Excalidraw plugin is mostly packed data."""
+    is_read = file.suffix.lower() in SUFFIXES and not file.name.endswith(".excalidraw.md")
+    return is_read and templates.isdisjoint(file.parents) and file.is_file()
+
+
+def _template_folders(vault: Path) -> set[Path]:
+    """Where an Obsidian vault keeps its templates, whose blank tasks and headings say nothing."""
+    folders = set()
+    for settings, field in TEMPLATE_SETTINGS.items():
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            folders.add(vault / json.loads((vault / ".obsidian" / settings).read_bytes())[field])
+    return folders - {vault}
 
 
 def _walk(folder: Path) -> Iterator[Path]:

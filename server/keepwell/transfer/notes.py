@@ -101,6 +101,9 @@ async def _plan(writer: Writer, masker: Masker, source: NoteSource, report: Repo
     if not files.paths and not earlier:
         folder = clean(str(files.folder))
         raise InvalidInput(f"{folder} has no files that end in {', '.join(SUFFIXES)}. Check the path.")
+    if source.place:
+        earlier = earlier or await tracking.follow_move(writer, files)
+        await tracking.note_folder(writer, source.place)
     names = await tracking.name_files(writer, files)
     unusual = [path for path, name in names.of_files.items() if name != files.name(path)]
     if unusual:

@@ -16,15 +16,16 @@ from keepwell.store import documents, marks, rows
 from keepwell.store.banks import Writer
 from keepwell.store.records import Document
 from keepwell.text.terms import terms
-from keepwell.transfer.note import Files, Note, label, short_hash
+from keepwell.transfer.note import Files, Note, composed, label, short_hash
 
 # A document's name has a mark for a note's `written`, `details` and `within`, and one for its file.
 CONTENT = marks.IMPORTED
 DETAILS = "import-details"
 WITHIN = "import-within"
 PLACE = "import-place"
-# The first release kept no place. A folder is the one that it imported if, on average, its files still
-# have this share of their documents' words. The bar is not fitted.
+FOLDER = "import-folder"  # An imported folder has a mark with a hash of each part of its path.
+# A folder that has moved, or whose place the first release did not keep, is known again if its files
+# still have this share of their documents' words, on average. The bar is not fitted.
 SAME_FOLDER = 0.5
 
 
@@ -71,8 +72,69 @@ async def changed_among(writer: Writer, notes: Sequence[Note]) -> list[Note]:
 
 async def imported_from(writer: Writer, place: str) -> list[str]:
     """The names of the documents that were last seen within this folder or graph."""
+    return [name for name, mark in (await _whereabouts(writer)).items() if mark.lists(place)]
+
+
+async def _whereabouts(writer: Writer) -> dict[str, _Mark]:
     names = [row["name"] for row in await rows.every(writer.db, "documents", writer.bank.id) if row["name"]]
-    return [name for name, mark in (await _marks(writer, WITHIN, names)).items() if mark.lists(place)]
+    return await _marks(writer, WITHIN, names)
+
+
+async def note_folder(writer: Writer, place: str) -> None:
+    key = writer.bank.secret
+    parts = " ".join(_hash(key, part.casefold()) for part in Path(place).parts)
+    await marks.save(writer.db, writer.bank.id, {f"{FOLDER}:{_hash(key, place)}": parts})
+
+
+async def follow_move(writer: Writer, files: Files) -> list[str]:
+    """The documents of a folder that is gone from the disk, if these files are that folder in a new place."""
+    known = await marks.starting_with(writer.db, writer.bank.id, f"{FOLDER}:")
+    root = Path(files.folder.resolve().anchor)
+    gone = [name for name, parts in known.items() if _is_gone(writer.bank.secret, root, parts.split())]
+    whereabouts = await _whereabouts(writer) if gone else {}
+    for folder in gone:
+        hashed = folder.removeprefix(f"{FOLDER}:")
+        earlier = [name for name, mark in whereabouts.items() if hashed in mark.value.split()]
+        names = _namesakes(files, earlier)
+        contents = await _marks(writer, CONTENT, names.values())
+        # Two projects' files may well share their names and many words, so one must be just as it was.
+        is_alike = 2 * len(names) >= len(earlier) and any(_unchanged(files, names, contents))
+        if is_alike and await _may_take(writer, files, names, contents):
+            await _save(writer, PLACE, {name: files.place(path) for path, name in names.items()})
+            return earlier
+    return []
+
+
+def _is_gone(key: bytes, root: Path, parts: Sequence[str]) -> bool:
+    """Whether the folder whose path has these hashes is missing or empty. One that cannot be seen is neither."""
+    if parts[0] != _hash(key, str(root).casefold()):
+        return False
+    folder = root
+    try:
+        for part in parts[1:]:
+            inner = [path for path in folder.iterdir() if _hash(key, composed(path.name).casefold()) == part]
+            if not inner:
+                return True
+            folder = inner[0]
+        return not any(folder.glob("[!.]*"))
+    except OSError:
+        return False
+
+
+def _namesakes(files: Files, names: Collection[str]) -> dict[Path, str]:
+    """The document whose name ends in each file's path within its folder."""
+    by_ending: dict[str, str] = {}
+    for name in sorted(names, key=len, reverse=True):
+        parts = name.split("/")
+        by_ending |= {"/".join(parts[start:]): name for start in range(1, len(parts))}
+    inner = {path: label(path.relative_to(files.folder).parts) for path in files.paths}
+    # Where two files end one name, it goes to the longer path.
+    by_name = {
+        by_ending[inner[path]]: path
+        for path in sorted(inner, key=lambda path: len(path.parts))
+        if inner[path] in by_ending
+    }
+    return {path: name for name, path in by_name.items()}
 
 
 async def renamed_among(
@@ -128,7 +190,7 @@ async def name_files(writer: Writer, files: Files) -> Names:
     for offered in _candidate_names(files, new, names):
         places = await _marks(writer, PLACE, offered.values())
         contents = await _marks(writer, CONTENT, offered.values())
-        if places and not names and _is_copy(files, offered, contents):
+        if places and not names and all(_unchanged(files, offered, contents)):  # A copy adds nothing.
             return Names(offered, is_copy=True)
         if not places and await _may_take(writer, files, offered, contents):
             break
@@ -139,7 +201,7 @@ async def name_files(writer: Writer, files: Files) -> Names:
 async def _may_take(
     writer: Writer, files: Files, names: Mapping[Path, str], contents: Mapping[str, _Mark]
 ) -> bool:
-    """Whether each name is free, or is that of a document which the first release made of the same file."""
+    """Whether each name is free, or is that of a document which was made of the same file in an unknown place."""
     found = await documents.named(writer.db, writer.bank.id, list(names.values()))
     stored = {document.name: document for document in found}
     if stored.keys() - contents.keys():  # retained, not imported
@@ -183,10 +245,10 @@ def _hashed_name(files: Files, path: Path) -> str:
     return label([f"{files.name(path)}#{short_hash(files.place(path))}"])
 
 
-def _is_copy(files: Files, names: Mapping[Path, str], contents: Mapping[str, _Mark]) -> bool:
-    """A folder that was copied or moved, and has not changed since, adds nothing."""
+def _unchanged(files: Files, names: Mapping[Path, str], contents: Mapping[str, _Mark]) -> Iterator[bool]:
+    """For each file, whether it is what the document of that name was last imported with."""
     notes = ((name, files.read(path)) for path, name in names.items())
-    return all(name in contents and contents[name].is_of(note.written) for name, note in notes if note)
+    return (name in contents and contents[name].is_of(note.written) for name, note in notes if note)
 
 
 async def _similarity(
