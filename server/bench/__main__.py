@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import beliefs, footprint, hooks, peer, quality, speed, timelines, writes
+from bench import beliefs, footprint, hooks, interfaces, peer, quality, speed, timelines, writes
 from bench.report import Report
 from bench.target import Target, WritesFailed, own_server
 
@@ -32,6 +32,7 @@ SUITES = {
     "bulk": (writes.bulk, "store"),
     "large": (writes.large, "is_keepwell"),
     "settle": (writes.settle, "beam", "is_keepwell"),
+    "interfaces": (interfaces.interfaces, "store"),
     "footprint": (footprint.footprint, "store"),
 }
 

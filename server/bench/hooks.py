@@ -44,7 +44,7 @@ SHARES = {
 
 
 @contextmanager
-def _desk(target: Target) -> Iterator[Desk]:
+def desk_for(target: Target) -> Iterator[Desk]:
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         yield Desk(Path(folder), patch, target.url)
 
@@ -53,7 +53,7 @@ async def hooks(target: Target, report: Report, options) -> None:
     """Every question and prompt opens a conversation of its own, once the whole timeline has been retained."""
     counts = {}
     timelines = await play_all(target, options)
-    with _desk(target) as desk:
+    with desk_for(target) as desk:
         for path, played in timelines.items():
             desk.wire("claude-code", f"{target.prefix}-{bank_of(path)}")
             counts[path.stem] = _count(desk, jsonl(path), played)
@@ -156,7 +156,7 @@ def hook_times(target: Target, report: Report, options) -> None:
     """What a hook adds to the call that it makes, which is timed again on an open connection."""
     notes = replace(corpora.engineering_notes(), name="hook-times")
     target.load(notes)
-    with _desk(target) as desk:
+    with desk_for(target) as desk:
         desk.wire("claude-code", f"{target.prefix}-{notes.name}")
         rows = {event: _time_hook(desk, target, notes.name, event) for event in CALLS}
     target.call("DELETE", notes.name, "")

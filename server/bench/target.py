@@ -55,9 +55,9 @@ class Target:
         if stats["failed_operations"]:
             raise WritesFailed(f"{stats['failed_operations']} background operations failed")
 
-    def count(self, bank: str) -> int:
+    def count(self, bank: str, **filters: str) -> int:
         try:
-            return self.call("GET", bank, "/memories/list", params={"limit": 1})["total"]
+            return self.call("GET", bank, "/memories/list", params={"limit": 1, **filters})["total"]
         except httpx2.HTTPError:
             return 0
 
