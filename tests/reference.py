@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 
 import click
 
 import keepwell
 from keepwell.cli import main
-from keepwell.settings import PREFIX, Settings
+from keepwell.settings import PREFIX, SETTINGS
 from keepwell.web.rest import all_endpoints
 from keepwell.web.tools import INTENTS
 
@@ -50,15 +50,15 @@ def _options(command: click.Command) -> list[click.Option]:
 
 def reference() -> str:
     lines = [INTRODUCTION]
-    for name, field in Settings.model_fields.items():
+    for name, field in SETTINGS.items():
         default = (
             "the platform's"
-            if field.default_factory
+            if field.default is MISSING
             else ""
             if field.default in (None, ())
             else f"`{field.default}`"
         )
-        lines.append(f"| `{PREFIX}{name.upper()}` | {default} | {field.description} |")
+        lines.append(f"| `{PREFIX}{name.upper()}` | {default} | {field.metadata['meaning']} |")
     lines += ["", "## Commands", "", "Commands that use a store also take `--env-file` and `--data-dir`."]
     for path, command in commands():
         context = click.Context(command)
@@ -89,7 +89,7 @@ def surface() -> list[str]:
             (field.alias or name) + "*" * field.is_required() for name, field in model.model_fields.items()
         ]
 
-    lines = [f"setting {PREFIX}{name.upper()}" for name in Settings.model_fields]
+    lines = [f"setting {PREFIX}{name.upper()}" for name in SETTINGS]
     for intent in INTENTS:
         lines += [f"tool {intent.name} {argument}" for argument in arguments(intent.arguments)]
     for endpoint in all_endpoints():

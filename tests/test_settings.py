@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -49,5 +50,30 @@ def test_values_are_taken_as_written_and_an_empty_one_counts_as_unset(tmp_path, 
     monkeypatch.setenv("KEEPWELL_PORT", "")
     monkeypatch.setenv("keepwell_allowed_hosts", "memory.example, [::1]")
     settings = load_settings(tmp_path / "file.env")
-    assert (settings.key, settings.port) == ("a${HOME}b", 1)
+    assert (settings.api_key, settings.port) == ("a${HOME}b", 1)
     assert settings.allowed_hosts == ("memory.example", "[::1]")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"port": 70000}, {"worker": "maybe"}, {"llm_timeout": 0}, {"log_level": "loud"}, {"model_cache": 3}],
+)
+def test_a_value_outside_a_settings_range_is_refused(wrong):
+    with pytest.raises(InvalidInput, match=f"KEEPWELL_{next(iter(wrong)).upper()}"):
+        load_settings(**wrong)
+
+
+def test_a_programs_misspelt_setting_is_refused():
+    with pytest.raises(InvalidInput, match=r"llm_modle\. Did you mean llm_model"):
+        load_settings(llm_modle="small")
+
+
+def test_settings_reach_a_child_process_unchanged_and_never_show_a_secret(monkeypatch):
+    settings = load_settings(
+        worker="off", port=8888, allowed_hosts=["a", "b"], llm_api_key="hush", log_level="INFO"
+    )
+    for variable, value in settings.as_environment().items():
+        monkeypatch.setenv(variable, value)
+    assert load_settings() == replace(settings, given=settings.given | {"data_dir"})
+    assert (settings.worker, settings.log_level) == (False, "info")
+    assert "hush" not in repr(settings)

@@ -8,14 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import httpx2
-
 from bench.digest_month import DATA, load, score
-from keepwell.client.http import bank_path, call, http_client
+from keepwell.client.http import Http, bank_path, call
 from tests.harness import Server
 
 
-def selections(http: httpx2.Client, bank: str, month: list[dict]) -> Iterator[tuple[dict, list[str]]]:
+def selections(http: Http, bank: str, month: list[dict]) -> Iterator[tuple[dict, list[str]]]:
     for conversation in month:
         turns = [{"role": turn["role"], "content": turn["content"]} for turn in conversation["turns"]]
         request = {"conversations": [{"timestamp": conversation["date"], "turns": turns}]}
@@ -28,7 +26,7 @@ def main(paths: list[Path]) -> None:
     with (
         tempfile.TemporaryDirectory() as home,
         Server(Path(home)) as server,
-        http_client(server.url, None) as http,
+        Http(server.url, None) as http,
     ):
         for path in paths:
             print(f"{path.name}: {score(selections(http, path.stem, load(path)))}")

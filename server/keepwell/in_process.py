@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from keepwell.agents.wrappers.memory import serving_here
@@ -23,7 +24,7 @@ def embedded(data_dir: str | os.PathLike[str] | None = None, **settings: Any) ->
     defaults: dict[str, Any] = {"host": "127.0.0.1", "port": 0, "data_dir": data_dir}
     chosen = load_settings(**defaults | settings)
     if data_dir is not None and "database_url" not in settings:
-        chosen = chosen.model_copy(update={"database_url": None})
+        chosen = replace(chosen, database_url=None)
     with in_thread(chosen) as url, serving_here(url, chosen):
         yield url
 

@@ -1,16 +1,18 @@
-"""Settings: `KEEPWELL_*` variables, over a file in the user's config folder or one named by --env-file."""
+"""Settings: `KEEPWELL_*` variables, over a file in the user's config folder or one named by --env-file.
+
+Every command starts here, so values are checked by click's types. Importing pydantic would double the start.
+"""
 
 import difflib
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+import click
 import platformdirs
-from dotenv import dotenv_values
-from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from keepwell.exceptions import InvalidInput
 from keepwell.models import defaults
@@ -21,88 +23,94 @@ PREFIX = "KEEPWELL_"
 SLIP_SIMILARITY = 0.93
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix=PREFIX, env_ignore_empty=True, enable_decoding=False, frozen=True
-    )
+def _setting(default: Any, meaning: str, read: Callable[[Any], Any] = click.STRING) -> Any:
+    """`read` takes a variable's text or a program's value. A `default` that is a function is called."""
+    metadata = {"meaning": meaning, "read": read}
+    if callable(default):
+        return field(default_factory=default, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
-    host: str = Field("127.0.0.1", description="Address to listen on.")
-    port: int = Field(8888, ge=0, le=65535, description="Port to listen on; 0 picks a free one.")
-    data_dir: Path = Field(
-        default_factory=lambda: platformdirs.user_data_path("keepwell", appauthor=False),
-        description="Folder of the embedded database and its backups.",
-    )
-    database_url: SecretStr | None = Field(
-        None, description="An external PostgreSQL with pgvector 0.8 or later."
-    )
-    allowed_hosts: tuple[str, ...] = Field(
-        (), description="Host names besides loopback, comma-separated; `*` for any."
-    )
-    allowed_origins: tuple[str, ...] = Field(
-        (), description="Web origins that may call the server, comma-separated."
-    )
-    require_key: bool = Field(
-        False, description="Ask for a key on loopback too. Elsewhere one is always needed."
-    )
-    max_calls: int = Field(128, ge=1, description="Calls served at once; more are refused with 429.")
-    worker: bool = Field(True, description="Whether `serve` also runs jobs and maintenance.")
-    maintenance_hours: float = Field(24, ge=0, description="Hours between maintenance runs; 0 for none.")
-    url: str | None = Field(None, description="A server for commands to use instead of the local one.")
-    api_key: SecretStr | None = Field(None, description="The key that commands send to the server.")
-    bank: str = Field("default", description="The bank that commands use without `--bank`.")
-    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="How much is logged.")
-    log_format: Literal["text", "json"] = Field("text", description="How log lines are written.")
-    llm_provider: str | None = Field(
-        None, description="Turns the LLM on: openai, anthropic, ollama and others."
-    )
-    llm_model: str | None = Field(None, description="The LLM's name at its provider.")
-    llm_base_url: str | None = Field(None, description="The provider's URL, where it is not the usual one.")
-    llm_api_key: SecretStr | None = Field(None, description="The provider's key.")
-    llm_timeout: float = Field(60, gt=0, description="Seconds that a background LLM call may take.")
-    llm_daily_tokens: int = Field(2_000_000, ge=0, description="Tokens that the LLM may use in a UTC day.")
-    embedding_url: str | None = Field(
-        None, description="An OpenAI-compatible endpoint to embed with instead."
-    )
-    embedding_api_key: SecretStr | None = Field(None, description="That endpoint's key.")
-    embedding_model: str = Field(
-        defaults.EMBEDDING_MODEL,
-        description="Hub name or folder of the embedder, or `multilingual` or `english`.",
-    )
-    rerank_model: str = Field(defaults.RERANK_MODEL, description="Hub name or folder of the reranker.")
-    entailment_model: str = Field(
-        defaults.ENTAILMENT_MODEL, description="Hub name or folder of the judge's model."
-    )
-    model_cache: Path = Field(default_factory=defaults.default_cache, description="Where models are kept.")
 
-    @classmethod
-    def settings_customise_sources(
-        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        """`Settings(...)` holds only what it is given. `load_settings` also reads the file and the environment."""
-        return (init_settings,)
+def _secret(meaning: str) -> Any:
+    return field(default=None, repr=False, metadata={"meaning": meaning, "read": click.STRING})
 
-    @field_validator("allowed_hosts", "allowed_origins", mode="before")
-    @classmethod
-    def _split(cls, value: Any) -> Any:
-        return (
-            [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-        )
 
-    @field_validator("data_dir", "model_cache")
-    @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().resolve()
+def _one_of(*choices: str) -> Callable[[Any], Any]:
+    return click.Choice(choices, case_sensitive=False)
 
-    @field_validator("embedding_model")
-    @classmethod
-    def _preset(cls, name: str, info: ValidationInfo) -> str:
-        """An endpoint has names of its own."""
-        return name if info.data.get("embedding_url") else defaults.EMBEDDING_PRESETS.get(name.lower(), name)
 
-    @field_validator("log_level", mode="before")
-    @classmethod
-    def _lower(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value
+def _names(value: Any) -> tuple[str, ...]:
+    parts = value.split(",") if isinstance(value, str) else value
+    return tuple(part.strip() for part in parts if part.strip())
+
+
+def _folder(value: Any) -> Path:
+    return Path(value).expanduser().resolve()
+
+
+def _default_data_dir() -> Path:
+    return platformdirs.user_data_path("keepwell", appauthor=False)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`Settings(...)` holds only what it is given. `load_settings` also reads the file and the environment."""
+
+    host: str = _setting("127.0.0.1", "Address to listen on.")
+    port: int = _setting(8888, "Port to listen on; 0 picks a free one.", click.IntRange(0, 65535))
+    data_dir: Path = _setting(_default_data_dir, "Folder of the embedded database and its backups.", _folder)
+    database_url: str | None = _secret("An external PostgreSQL with pgvector 0.8 or later.")
+    allowed_hosts: tuple[str, ...] = _setting(
+        (), "Host names besides loopback, comma-separated; `*` for any.", _names
+    )
+    allowed_origins: tuple[str, ...] = _setting(
+        (), "Web origins that may call the server, comma-separated.", _names
+    )
+    require_key: bool = _setting(
+        False, "Ask for a key on loopback too. Elsewhere one is always needed.", click.BOOL
+    )
+    max_calls: int = _setting(128, "Calls served at once; more are refused with 429.", click.IntRange(1))
+    worker: bool = _setting(True, "Whether `serve` also runs jobs and maintenance.", click.BOOL)
+    maintenance_hours: float = _setting(
+        24, "Hours between maintenance runs; 0 for none.", click.FloatRange(0)
+    )
+    url: str | None = _setting(None, "A server for commands to use instead of the local one.")
+    api_key: str | None = _secret("The key that commands send to the server.")
+    bank: str = _setting("default", "The bank that commands use without `--bank`.")
+    log_level: str = _setting("info", "How much is logged.", _one_of("debug", "info", "warning", "error"))
+    log_format: str = _setting("text", "How log lines are written.", _one_of("text", "json"))
+    llm_provider: str | None = _setting(None, "Turns the LLM on: openai, anthropic, ollama and others.")
+    llm_model: str | None = _setting(None, "The LLM's name at its provider.")
+    llm_base_url: str | None = _setting(None, "The provider's URL, where it is not the usual one.")
+    llm_api_key: str | None = _secret("The provider's key.")
+    llm_timeout: float = _setting(
+        60, "Seconds that a background LLM call may take.", click.FloatRange(0, min_open=True)
+    )
+    llm_daily_tokens: int = _setting(
+        2_000_000, "Tokens that the LLM may use in a UTC day.", click.IntRange(0)
+    )
+    embedding_url: str | None = _setting(None, "An OpenAI-compatible endpoint to embed with instead.")
+    embedding_api_key: str | None = _secret("That endpoint's key.")
+    embedding_model: str = _setting(
+        defaults.EMBEDDING_MODEL, "Hub name or folder of the embedder, or `multilingual` or `english`."
+    )
+    rerank_model: str = _setting(defaults.RERANK_MODEL, "Hub name or folder of the reranker.")
+    entailment_model: str = _setting(defaults.ENTAILMENT_MODEL, "Hub name or folder of the judge's model.")
+    model_cache: Path = _setting(defaults.default_cache, "Where models are kept.", _folder)
+
+    # The settings that `load_settings` found named, whether or not their values are the defaults.
+    given: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        for name, setting in SETTINGS.items():
+            value = getattr(self, name)
+            try:
+                object.__setattr__(self, name, None if value is None else setting.metadata["read"](value))
+            except (click.BadParameter, TypeError) as error:
+                raise InvalidInput(f"{PREFIX}{name.upper()}: {error}") from None
+        if not self.embedding_url:  # An endpoint has names of its own.
+            model = defaults.EMBEDDING_PRESETS.get(self.embedding_model.lower(), self.embedding_model)
+            object.__setattr__(self, "embedding_model", model)
 
     @property
     def on_loopback(self) -> bool:
@@ -112,30 +120,22 @@ class Settings(BaseSettings):
     def needs_key(self) -> bool:
         return self.require_key or not self.on_loopback
 
-    @property
-    def key(self) -> str | None:
-        return self.api_key.get_secret_value() if self.api_key else None
-
     def as_environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""
-        return {
-            PREFIX + name.upper(): _spelled(getattr(self, name))
-            for name in self.model_fields_set | {"data_dir"}
-        }
+        return {PREFIX + name.upper(): _spelled(getattr(self, name)) for name in self.given | {"data_dir"}}
 
     @property
     def store_id(self) -> str:
         """Tells a command whether a running server uses the same store as it would."""
-        place = self.database_url.get_secret_value() if self.database_url else str(self.data_dir.resolve())
+        place = self.database_url or str(self.data_dir)
         return hashlib.sha256(os.fsencode(place)).hexdigest()[:8]
 
 
-FIELDS = {PREFIX + field.upper(): field for field in Settings.model_fields}  # by variable
+SETTINGS = {setting.name: setting for setting in fields(Settings) if setting.metadata}
+VARIABLES = {PREFIX + name.upper(): name for name in SETTINGS}
 
 
 def _spelled(value: Any) -> str:
-    if isinstance(value, SecretStr):
-        return value.get_secret_value()
     return ",".join(value) if isinstance(value, tuple) else str(value)
 
 
@@ -147,38 +147,42 @@ def load_settings(env_file: Path | None = None, **overrides: Any) -> Settings:
     """Later wins: the file, the environment, then the overrides that are not None."""
     if env_file is not None and not env_file.is_file():
         raise InvalidInput(f"The settings file {env_file} does not exist. Check --env-file.")
-    in_file = _file_values(env_file or config_file())
-    _refuse_misspelt(os.environ, "")
-    in_environment = EnvSettingsSource(Settings)()
-    given = {name: value for name, value in overrides.items() if value is not None}
-    try:
-        return Settings(**in_file | in_environment | given)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InvalidInput(f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg']}.") from None
+    for name in overrides:
+        if name not in SETTINGS:
+            [meant] = difflib.get_close_matches(name, SETTINGS, n=1, cutoff=0)
+            raise InvalidInput(f"Unknown setting {name}. Did you mean {meant}?")
+    values = _file_values(env_file or config_file()) | _values(os.environ, "")
+    values |= {name: value for name, value in overrides.items() if value is not None}
+    return Settings(**values, given=frozenset(values))
 
 
 def _file_values(path: Path) -> dict[str, Any]:
-    """Read here, since pydantic-settings would expand a `${...}` in a password."""
     if not path.is_file():
         return {}
+    from dotenv import dotenv_values  # It is slow to import, and most users have no such file.
+
     utf16 = path.read_bytes()[:2] in (b"\xff\xfe", b"\xfe\xff")
     try:
+        # A `${...}` in a password is not to be expanded.
         variables = dotenv_values(path, interpolate=False, encoding="utf-16" if utf16 else "utf-8-sig")
     except UnicodeError:
         raise InvalidInput(f"The settings file {path} is not UTF-8 text. Save it as UTF-8.") from None
-    _refuse_misspelt(variables, f" in {path}")
-    return {
-        FIELDS[name.upper()]: value for name, value in variables.items() if value and name.upper() in FIELDS
-    }
+    return _values(variables, f" in {path}")
 
 
-def _refuse_misspelt(variables: Iterable[str], where: str) -> None:
-    for variable in variables:
+def _values(variables: Mapping[str, str | None], where: str) -> dict[str, Any]:
+    """The settings among these variables, by name. An empty one counts as unset."""
+    values = {}
+    for variable, value in variables.items():
         name = variable.upper()
-        if name in FIELDS:
-            continue
-        cutoff = 0 if name.startswith(PREFIX) else SLIP_SIMILARITY
-        nearest = difflib.get_close_matches(name, FIELDS, n=1, cutoff=cutoff)
-        if nearest:
-            raise InvalidInput(f"Unknown setting {variable}{where}. Did you mean {nearest[0]}?")
+        if name in VARIABLES:
+            values[VARIABLES[name]] = value
+        elif _nearest(name):
+            raise InvalidInput(f"Unknown setting {variable}{where}. Did you mean {_nearest(name)}?")
+    return {name: value for name, value in values.items() if value}
+
+
+def _nearest(variable: str) -> str | None:
+    """The setting that was probably meant, or None if this is another program's variable."""
+    cutoff = 0 if variable.startswith(PREFIX) else SLIP_SIMILARITY
+    return next(iter(difflib.get_close_matches(variable, VARIABLES, n=1, cutoff=cutoff)), None)

@@ -1,6 +1,6 @@
 import pytest
 
-from keepwell.agents.local_server import stop_on_demand_server
+from keepwell.agents.server_process import stop_on_demand_server
 from keepwell.settings import Settings
 from tests.agents.desk import Desk
 

@@ -10,7 +10,7 @@ from keepwell.agents.hermes.plugin.private_files import write_json
 from keepwell.agents.ingestion import Ingestion
 from keepwell.agents.repository import bank_for
 from keepwell.agents.transcripts import Transcript
-from keepwell.client.http import http_client
+from keepwell.client.http import Http
 from keepwell.exceptions import InvalidInput
 from tests.harness import KEEPWELL, environment
 
@@ -41,7 +41,7 @@ def repository(tmp_path, monkeypatch):
 
 @pytest.fixture
 def start(server, bank):
-    with http_client(server.url, None) as http:
+    with Http(server.url, None) as http:
         yield lambda **options: Ingestion(http, bank.name, **options)
 
 

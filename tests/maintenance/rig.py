@@ -11,7 +11,6 @@ from keepwell.maintenance.worker import HANDLERS
 from keepwell.operations.intake import Item
 from keepwell.operations.retain import retain
 from keepwell.services import Services
-from keepwell.settings import Settings
 from keepwell.store import banks
 
 
@@ -42,7 +41,7 @@ class Patient:
     name: str
 
     def given(self, **settings):
-        changed = Settings(**dict(self.services.settings) | settings)
+        changed = replace(self.services.settings, **settings)
         return replace(self, services=replace(self.services, settings=changed))
 
     async def retain(self, *texts, **options):

@@ -94,10 +94,7 @@ def test_the_compose_file_is_valid_and_insists_on_a_password(tool, tmp_path):
     services = json.loads(done.stdout)["services"]
     for service in (services["server"], services["worker"]):
         assert (ROOT / service["build"]["context"] / service["build"]["dockerfile"]).is_file()
-        assert (
-            "example@database"
-            in settings_from(service["environment"], tmp_path).database_url.get_secret_value()
-        )
+        assert "example@database" in settings_from(service["environment"], tmp_path).database_url
 
 
 def test_the_images_script_fetches_the_models(tmp_path):

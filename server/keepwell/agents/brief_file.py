@@ -9,7 +9,7 @@ from keepwell.agents.hooks.connection import Connection, project_connection
 from keepwell.agents.hooks.memories import BRIEF_TOKENS
 from keepwell.agents.local_server import ensure_server, settings_of
 from keepwell.agents.repository import bank_for, branch_of
-from keepwell.client.http import bank_path, call, http_client
+from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import KeepwellError
 
 
@@ -27,7 +27,7 @@ def refresh(connection_file: Path, folder: Path) -> None:
     settings = settings_of(connection)
     query = {"as_text": "true", "max_tokens": BRIEF_TOKENS, "project": bank_for(folder)}
     query["branch"] = branch_of(folder) or ""
-    with http_client(ensure_server(settings), settings.key) as http:
+    with Http(ensure_server(settings), settings.api_key) as http:
         brief = call(http, "GET", bank_path(connection.bank, "/brief"), params=query)
     text = as_data(brief.get("text") or "Nothing is stored yet.")
     write(path_for(connection_file), f"{text}\n".encode())

@@ -7,12 +7,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import httpx2
-
 from keepwell.agents.git_history import Commit, changed_paths, new_commits
 from keepwell.agents.hermes.plugin.capture import Pauses, mark_of, was_paused
 from keepwell.agents.transcripts import Transcript, Turn, read_turns
-from keepwell.client.http import bank_path, call
+from keepwell.client.http import Http, bank_path, call
 from keepwell.text.clean import clean
 from keepwell.text.paths import kept_paths
 
@@ -29,7 +27,7 @@ LONGEST_NAME = 100
 class Ingestion:
     """One run into one bank. Each request saves its mark with its statements, so a broken run resumes."""
 
-    http: httpx2.Client
+    http: Http
     bank: str
     reread: bool = False
     since: datetime | None = None

@@ -13,11 +13,10 @@ from keepwell.agents.hermes.plugin import private_files
 from keepwell.agents.homes import xdg_config
 from keepwell.agents.local_server import (
     START_SECONDS,
-    STOP_SECONDS,
     launch_for,
     saved_settings,
-    stop_on_demand_server,
 )
+from keepwell.agents.server_process import STOP_SECONDS, stop_on_demand_server
 from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict, InvalidInput, Unavailable
 from keepwell.settings import Settings

@@ -10,12 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import httpx2
-
 from keepwell import __version__
 from keepwell.agents.hooks.connection import Connection, project_connection
 from keepwell.agents.local_server import START_SECONDS, ensure_server, settings_of
-from keepwell.client.http import http_client
+from keepwell.client.http import Http
 from keepwell.exceptions import KeepwellError, Unavailable
 from keepwell.settings import PREFIX, Settings
 from keepwell.text.bank_names import check_bank_name
@@ -48,8 +46,7 @@ class Relay:
     def __init__(self, settings: Settings, bank: str) -> None:
         self._settings = settings
         self._path = f"/mcp/{bank}/"
-        self._url = ensure_server(settings, IDLE_SECONDS)
-        self._http = http_client(self._url, settings.key)
+        self._http = Http(ensure_server(settings, IDLE_SECONDS), settings.api_key)
         self._version: str | None = None
         self._awaited: set[str] = (
             set()
@@ -60,16 +57,17 @@ class Relay:
     def run(self) -> None:
         """Until standard input ends."""
         threading.Thread(target=self._keep_awake, daemon=True).start()
-        with self._http, ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(8) as pool:
             for line in sys.stdin.buffer:
                 if line.strip():
                     self._take(line, pool)
             self._ended.set()
+        self._http.close()
 
     def _keep_awake(self) -> None:
         while not self._ended.wait(KEEP_AWAKE_SECONDS):
-            with suppress(httpx2.HTTPError):
-                self._http.get(f"{self._url}/health")
+            with suppress(OSError):
+                self._http.send("GET", "/health", None, {})
 
     def _take(self, line: bytes, pool: ThreadPoolExecutor) -> None:
         """Lines are taken in order, so that a cancellation never waits behind the request that it cancels."""
@@ -91,9 +89,9 @@ class Relay:
         if is_request and request not in self._awaited:
             return None
         try:
-            response = self._post(line, self._headers(message))
-            reply = response.json() if response.content else {}
-        except (KeepwellError, httpx2.HTTPError, OSError, ValueError) as error:
+            _, answer = self._post(line, self._headers(message))
+            reply = json.loads(answer) if answer else {}
+        except (KeepwellError, OSError, ValueError) as error:
             reply = {"detail": f"Keepwell's server cannot be reached: {error}"}
         if not is_request or request not in self._awaited:
             return None
@@ -119,12 +117,14 @@ class Relay:
             name: v for name, v in headers.items() if isinstance(v, str) and v.isascii() and v.isprintable()
         }
 
-    def _post(self, line: bytes, headers: dict[str, str]) -> httpx2.Response:
+    def _post(self, line: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
         try:
-            return self._http.post(self._url + self._path, content=line, headers=headers)
-        except (httpx2.NetworkError, httpx2.RemoteProtocolError):
-            self._url = ensure_server(self._settings, IDLE_SECONDS)
-            return self._http.post(self._url + self._path, content=line, headers=headers)
+            return self._http.send("POST", self._path, line, headers)
+        except ConnectionError:
+            url = ensure_server(self._settings, IDLE_SECONDS)
+            if url != self._http.url:
+                self._http = Http(url, self._settings.api_key)
+            return self._http.send("POST", self._path, line, headers)
 
     def _fail(self, request: Any, code: int, text: str) -> None:
         self._write({"jsonrpc": "2.0", "id": request, "error": {"code": code, "message": text}})

@@ -2,11 +2,11 @@
 
 import json
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 import click
-import httpx2
 
 from keepwell.agents.demo import holds_example, tell_story
 from keepwell.cli.options import (
@@ -22,7 +22,7 @@ from keepwell.cli.options import (
     yes_option,
 )
 from keepwell.client.address import find_server
-from keepwell.client.http import bank_path, call
+from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import InvalidInput, NotFound
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
@@ -95,7 +95,7 @@ def create(
     )
 
 
-def _has_own_mission(http: httpx2.Client, name: str) -> bool:
+def _has_own_mission(http: Http, name: str) -> bool:
     try:
         mission = call(http, "GET", bank_path(name))["mission"]
     except NotFound:
@@ -207,12 +207,12 @@ def _confirmed(settings: Settings, route: str, body: dict[str, Any], dry_run: bo
     show, affected = (_say_purged, "memories") if route == "/purge" else (_say_scanned, "records")
     with connected(settings) as http:
         if dry_run or not yes:
-            rehearsal = call(http, "POST", path, json=body | {"dry_run": True}, timeout=None)
+            rehearsal = call(http, "POST", path, json=body | {"dry_run": True}, patient=True)
             if dry_run or not rehearsal[affected]:
                 return rehearsal
             show(rehearsal, err=True)
             click.confirm(f"Change '{settings.bank}' for good (--yes skips this)?", abort=True, err=True)
-        return call(http, "POST", path, json=body, timeout=None)
+        return call(http, "POST", path, json=body, patient=True)
 
 
 def _say_purged(answer: dict[str, Any], err: bool = False) -> None:
@@ -245,7 +245,7 @@ def _say_scanned(answer: dict[str, Any], err: bool = False) -> None:
 @with_settings
 def demo(settings: Settings, name: str, reset: bool) -> None:
     """Fill a bank with an invented project's story, to look at in the console."""
-    with connected(settings.model_copy(update={"worker": True})) as http:
+    with connected(replace(settings, worker=True)) as http:
         exists = holds_example(http, name)
         if exists and not reset:
             say(f"Bank '{name}' already holds the example. `--reset` fills it again.")

@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import quote
 
 import click
-import httpx2
 
 from keepwell.agents.connect.plan import chosen_bank
 from keepwell.agents.repository import bank_for
@@ -21,7 +20,7 @@ from keepwell.cli.options import (
     say_json,
     with_settings,
 )
-from keepwell.client.http import bank_path, call
+from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import NotFound
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
@@ -114,7 +113,7 @@ def undo(settings: Settings, digest: str, items: Sequence[int], dry_run: bool, a
         say_erased(page["erased"], dry_run)
 
 
-def _bank(http: httpx2.Client, settings: Settings) -> str:
+def _bank(http: Http, settings: Settings) -> str:
     """The one named, or this repository's if that exists, or the default."""
     named = named_bank(settings)
     if named:

@@ -36,7 +36,7 @@ reread_option = click.option("--reread", is_flag=True, help="Also read what earl
 
 
 def named_bank(settings: Settings) -> str | None:
-    return settings.bank if "bank" in settings.model_fields_set else None
+    return settings.bank if "bank" in settings.given else None
 
 
 @click.group()

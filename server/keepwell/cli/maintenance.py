@@ -3,16 +3,16 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 import click
-import httpx2
 
 from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
 from keepwell.client.address import find_server
-from keepwell.client.http import bank_path, call, http_client
+from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import KeepwellError, Unavailable
 from keepwell.settings import Settings
 from keepwell.text.bank_names import check_bank_name
@@ -47,7 +47,7 @@ def _diagnose(settings: Settings, only: str | None) -> Any:
     url = settings.url or find_server(settings)
     if url:
         try:
-            with http_client(url, settings.key) as http:
+            with Http(url, settings.api_key) as http:
                 return call(http, "GET", bank_path(only, "/doctor") if only else "/v1/default/doctor")
         except KeepwellError:
             if settings.url:
@@ -75,7 +75,7 @@ def _show_findings(findings: list[dict[str, Any]]) -> None:
 @with_settings
 def maintain(settings: Settings, only: str | None, wait: bool, as_json: bool) -> None:
     """Retry, consolidate, relink and refresh now, and leave a dated report."""
-    with connected(settings.model_copy(update={"worker": True})) as http:
+    with connected(replace(settings, worker=True)) as http:
         names = [only] if only else list(_bank_names(http))
         reports = [call(http, "POST", bank_path(name, "/maintain")) for name in names]
         for report in reports:
@@ -88,7 +88,7 @@ def maintain(settings: Settings, only: str | None, wait: bool, as_json: bool) ->
         raise click.ClickException("Some of it failed. Run `keepwell doctor` to see why.")
 
 
-def _bank_names(http: httpx2.Client) -> Iterator[str]:
+def _bank_names(http: Http) -> Iterator[str]:
     offset = 0
     while True:
         page = {"limit": BANKS_PER_PAGE, "offset": offset}
@@ -99,7 +99,7 @@ def _bank_names(http: httpx2.Client) -> Iterator[str]:
         offset += len(banks)
 
 
-def _jobs_left(http: httpx2.Client, bank: str, patience: float) -> dict[str, int]:
+def _jobs_left(http: Http, bank: str, patience: float) -> dict[str, int]:
     """Waits for as long as the queue keeps getting shorter."""
 
     def total(state: str) -> int:

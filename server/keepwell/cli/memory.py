@@ -5,7 +5,6 @@ import time
 from typing import Any
 
 import click
-import httpx2
 
 from keepwell.cli.options import (
     Command,
@@ -20,9 +19,8 @@ from keepwell.cli.options import (
     say_notices,
     with_settings,
 )
-from keepwell.client.http import bank_path, call, segment
+from keepwell.client.http import Http, bank_path, call, segment
 from keepwell.settings import Settings
-from keepwell.text.decoding import decode
 
 ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate", "done")
 
@@ -50,7 +48,7 @@ def _say_changes(answer: dict[str, Any]) -> None:
     say_notices(answer)
 
 
-def wait_for_jobs(http: httpx2.Client, bank: str) -> None:
+def wait_for_jobs(http: Http, bank: str) -> None:
     while call(http, "GET", bank_path(bank, "/stats"))["pending_operations"]:
         time.sleep(0.2)
 
@@ -95,6 +93,8 @@ def retain(
 
 
 def _standard_input(encoding: str | None) -> str:
+    from keepwell.text.decoding import decode  # It is slow to import, and no other command here needs it.
+
     decoded = decode(sys.stdin.buffer.read(), "Standard input", encoding)
     if decoded.remark:
         say(decoded.remark, err=True)

@@ -3,22 +3,22 @@
 import codecs
 import functools
 import json
+import os
 import re
-import secrets
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-import httpx2
 
 from keepwell.agents.hooks.connection import connection_at
 from keepwell.agents.local_server import connections_folder
 from keepwell.client.address import find_server
-from keepwell.client.http import http_client
+from keepwell.client.http import Http
 from keepwell.exceptions import Conflict
-from keepwell.settings import Settings, load_settings
+from keepwell.settings import SETTINGS, Settings, load_settings
 from keepwell.text.plurals import count
 
 Command = Callable[..., None]
@@ -50,7 +50,7 @@ def with_settings(command: Command) -> Command:
     def run(env_file: Path | None, **options: Any) -> None:
         context = click.get_current_context()
         shared = context.find_root().params
-        overrides = {name: options.pop(name) for name in list(options) if name in Settings.model_fields}
+        overrides = {name: options.pop(name) for name in list(options) if name in SETTINGS}
         overrides["data_dir"] = overrides["data_dir"] or shared["data_dir"]
         settings = load_settings(env_file or shared["env_file"], **overrides)
         if any(isinstance(parameter, _BankOption) for parameter in context.command.params):
@@ -62,13 +62,13 @@ def with_settings(command: Command) -> Command:
 
 def with_project_bank(settings: Settings) -> Settings:
     """Unless a bank was named, the one that an agent reads here. It is said where it cannot spoil a pipe."""
-    if "bank" in settings.model_fields_set:
+    if "bank" in settings.given:
         return settings
     connection = connection_at(Path.cwd(), connections_folder(), settings.store_id, settings.url)
     if connection is None:
         return settings
     say(f"Using bank '{connection.bank}', to which this project is connected.", err=True, dim=True)
-    return settings.model_copy(update={"bank": connection.bank})
+    return replace(settings, bank=connection.bank, given=settings.given | {"bank"})
 
 
 def given_env_file() -> Path | None:
@@ -78,18 +78,16 @@ def given_env_file() -> Path | None:
 
 
 @contextmanager
-def connected(settings: Settings) -> Iterator[httpx2.Client]:
+def connected(settings: Settings) -> Iterator[Http]:
     """A client of the running server or, if there is none, of one inside this process."""
     with ExitStack() as stack:
-        url, key = settings.url or find_server(settings), settings.key
+        url, key = settings.url or find_server(settings), settings.api_key
         if url is None:
             from keepwell.in_process import in_thread  # takes a second, which a running server spares
 
-            key = secrets.token_hex()
-            url = stack.enter_context(
-                in_thread(settings.model_copy(update={"host": "127.0.0.1", "port": 0}), key)
-            )
-        yield stack.enter_context(http_client(url, key))
+            key = os.urandom(32).hex()
+            url = stack.enter_context(in_thread(replace(settings, host="127.0.0.1", port=0), key))
+        yield stack.enter_context(Http(url, key))
 
 
 def say(text: str = "", **style: Any) -> None:

@@ -1,4 +1,4 @@
-"""Commands that keep running (the server, the worker and the stdio relay), and how they log and stop."""
+"""Commands that keep running (the server and the worker), and how they log and stop."""
 
 import asyncio
 import gc
@@ -9,13 +9,11 @@ import traceback
 from collections.abc import Coroutine, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import click
 
-from keepwell.agents.local_server import announced
-from keepwell.agents.stdio import relay_for
+from keepwell.agents.server_process import announced
 from keepwell.cli.options import say, with_settings
 from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict, Unavailable
@@ -37,7 +35,7 @@ def serve(settings: Settings, idle_seconds: int | None) -> None:
     """Serve MCP, REST and the console."""
     # What a start makes lives for ever. Collecting over it slows the start by a fifth, and stalls calls later.
     gc.disable()
-    from keepwell.web import server  # slow, and `keepwell mcp` does without it
+    from keepwell.web import server  # It is slow to import, and the other commands do without it.
 
     set_up_logging(settings)
     url = find_server(settings)
@@ -83,19 +81,6 @@ def _greet(settings: Settings, url: str) -> None:
     say(f"  Data:    {_place(settings)}")
     say(f"  MCP:     {url}/mcp/<bank_id>/")
     say(f"  Connect: claude mcp add --transport http keepwell {url}/mcp/{settings.bank}/")
-
-
-@click.command()
-@click.option("--bank", "-b", help="The bank. Default: KEEPWELL_BANK, or `default`.")
-@click.option(
-    "--connection",
-    type=click.Path(path_type=Path),
-    help="A global connection's file. In a connected project, that project's bank is served instead.",
-)
-@with_settings
-def mcp(settings: Settings, connection: Path | None) -> None:
-    """Serve one bank over stdio, through the local server, which is started if need be."""
-    relay_for(settings, connection).run()
 
 
 def set_up_logging(settings: Settings) -> None:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import IO, Any, get_args
 
 import click
-import httpx2
 from rich.console import Console
 from rich.progress import Progress as Bar
 
@@ -28,7 +27,7 @@ from keepwell.cli.options import (
     with_settings,
     yes_option,
 )
-from keepwell.client.http import bank_path, call, checked
+from keepwell.client.http import bank_path, call, with_query
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.files import atomic_write
 from keepwell.maintenance.runtime import open_database, open_services
@@ -115,15 +114,8 @@ async def _export(settings: Settings, form: Format, target: IO[bytes]) -> None:
 
 
 def _download(settings: Settings, form: Format, target: IO[bytes]) -> None:
-    path = bank_path(settings.bank, "/export")
-    try:
-        with (
-            connected(settings) as http,
-            http.stream("GET", path, params={"format": form}, timeout=None) as answer,
-        ):
-            target.writelines(checked(answer).iter_bytes())
-    except httpx2.HTTPError as error:
-        raise Unavailable(f"The export from {settings.url} failed: {error}. Check that server.") from error
+    with connected(settings) as http:
+        target.writelines(http.download(with_query(bank_path(settings.bank, "/export"), {"format": form})))
 
 
 @click.command("import")
@@ -191,7 +183,7 @@ async def _import(
             return await import_notes(
                 services, settings.bank, source, dry_run=dry_run, progress=progress, retire_all=retire_all
             )
-        name = settings.bank if "bank" in settings.model_fields_set else None
+        name = settings.bank if "bank" in settings.given else None
         return await import_export(
             services, name, source.file, source.what, dry_run=dry_run, progress=progress
         )
@@ -225,7 +217,7 @@ def merge(settings: Settings, source: str, target: str, dry_run: bool, as_json: 
     """Copy all that the bank SOURCE holds into the bank TARGET."""
     with connected(settings) as http:
         body = {"source": source, "dry_run": dry_run}
-        report = call(http, "POST", bank_path(target, "/merge"), json=body, timeout=None)
+        report = call(http, "POST", bank_path(target, "/merge"), json=body, patient=True)
     if not dry_run:
         report["notes"].append(f"'{source}' is unchanged. Remove it with `keepwell banks delete {source}`.")
     _say_report(report, as_json)

@@ -25,7 +25,7 @@ class Item(ItemOptions, total=False):
 
 
 class _Answer(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Cited(_Answer):

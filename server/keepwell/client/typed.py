@@ -1,13 +1,12 @@
 """The client for programs: the seven operations, on one bank."""
 
 import copy
-import json
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, Literal, Self, Unpack
 
 from keepwell.client.address import address_of
-from keepwell.client.http import TIMEOUT_SECONDS, bank_path, call, http_client, segment
+from keepwell.client.http import TIMEOUT_SECONDS, Http, bank_path, call, segment
 from keepwell.client.results import Forgotten, Item, ItemOptions, Recalled, Reflection, Retained, Revised
 from keepwell.text.bank_names import check_bank_name
 from keepwell.vocabulary import Budget, Kind, ResultType, TagsMatch
@@ -27,7 +26,7 @@ class Client:
         address = address_of(url, api_key)
         self.url = address.url
         self.bank_id = check_bank_name(address.default_bank if bank_id is None else bank_id)
-        self._http = http_client(address.url, address.key, timeout)
+        self._http = Http(address.url, address.key, timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -130,10 +129,7 @@ class Client:
         return Forgotten.model_validate(call(self._http, "DELETE", path))
 
     def _post(self, route: str, **body: Any) -> Any:
-        headers = {"Content-Type": "application/json"}
-        content = json.dumps(body, default=str)
-        return call(self._http, "POST", bank_path(self.bank_id, route), content=content, headers=headers)
+        return call(self._http, "POST", bank_path(self.bank_id, route), json=body)
 
     def _get(self, route: str, **query: Any) -> dict[str, Any]:
-        given = {name: str(value) for name, value in query.items() if value is not None}
-        return dict(call(self._http, "GET", bank_path(self.bank_id, route), params=given))
+        return dict(call(self._http, "GET", bank_path(self.bank_id, route), params=query))

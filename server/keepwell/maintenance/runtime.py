@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 async def reach_database(settings: Settings) -> AsyncIterator[tuple[Url, EmbeddedPostgres | None]]:
     """Where the database is. The embedded one runs for as long as the block lasts."""
     if settings.database_url:
-        yield parse_url(settings.database_url.get_secret_value()), None
+        yield parse_url(settings.database_url), None
         return
     postgres = EmbeddedPostgres(settings.data_dir)
     starting = asyncio.ensure_future(asyncio.to_thread(postgres.start))
@@ -92,17 +92,23 @@ def open_llm(settings: Settings) -> Llm | None:
     if not (settings.llm_provider or settings.llm_model or settings.llm_base_url):
         return None
     provider = settings.llm_provider or ("openai-compatible" if settings.llm_base_url else "")
-    key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
     return connect(
-        LlmConfig(provider, settings.llm_model or "", settings.llm_base_url, key, settings.llm_timeout)
+        LlmConfig(
+            provider,
+            settings.llm_model or "",
+            settings.llm_base_url,
+            settings.llm_api_key,
+            settings.llm_timeout,
+        )
     )
 
 
 async def open_embedder(settings: Settings, stack: AsyncExitStack) -> Embedder:
     if not settings.embedding_url:
         return await asyncio.to_thread(LocalEmbedder, settings.embedding_model, settings.model_cache)
-    key = settings.embedding_api_key.get_secret_value() if settings.embedding_api_key else None
-    remote = await RemoteEmbedder.connect(settings.embedding_url, settings.embedding_model, key)
+    remote = await RemoteEmbedder.connect(
+        settings.embedding_url, settings.embedding_model, settings.embedding_api_key
+    )
     stack.push_async_callback(remote.close)
     return remote
 

@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 
 import uvicorn
 
@@ -106,7 +107,7 @@ def _bind(settings: Settings, any_port: bool) -> socket.socket:
     except OSError as error:
         listener.close()
         if error.errno == errno.EADDRINUSE and any_port:
-            return _bind(settings.model_copy(update={"port": 0}), any_port=False)
+            return _bind(replace(settings, port=0), any_port=False)
         if error.errno == errno.EADDRINUSE:
             raise Conflict(
                 f"Port {settings.port} is in use. Stop what is using it, or pass --port."

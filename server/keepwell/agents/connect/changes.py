@@ -13,7 +13,7 @@ from keepwell.agents.hermes import install as hermes
 from keepwell.agents.hermes.plugin.private_files import make_folder, write_json
 from keepwell.agents.hooks import background
 from keepwell.agents.local_server import connection_file, connections_folder, saved_settings
-from keepwell.client.http import bank_path, call, http_client
+from keepwell.client.http import Http, bank_path, call
 
 
 def drafts_to_connect(plans: Sequence[Plan]) -> list[Draft]:
@@ -69,7 +69,7 @@ def _hermes_homes(ledger: Ledger, names: set[str]) -> list[Path]:
 
 
 def link(plan: Plan, url: str) -> None:
-    with http_client(url, plan.choices.settings.key) as http:
+    with Http(url, plan.choices.settings.api_key) as http:
         call(http, "PUT", bank_path(plan.bank, f"/links/{plan.linked}"))
 
 

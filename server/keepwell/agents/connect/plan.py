@@ -82,7 +82,7 @@ class Plan:
 
     @cached_property
     def edits(self) -> list[Edit]:
-        key, approve = self.choices.settings.key, self.choices.approve
+        key, approve = self.choices.settings.api_key, self.choices.approve
         edits = list(
             self.agent.edits(
                 Wiring(self.folder, self.linked, self.relay, connection_file(self.name), key, approve)
@@ -109,7 +109,7 @@ class Plan:
             address_file=str(address_file(settings)),
             store=settings.store_id,
             url=settings.url,
-            key=settings.key,
+            key=settings.api_key,
             repository=bank_for(self.folder) if self.folder else None,
             ingest=self.choices.ingest and self.can_ingest,
         )

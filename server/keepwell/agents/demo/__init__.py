@@ -6,9 +6,7 @@ from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from typing import Any
 
-import httpx2
-
-from keepwell.client.http import bank_path, call
+from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import Conflict, NotFound, Unavailable
 
 STORY = tomllib.loads((files(__name__) / "story.toml").read_text(encoding="utf-8"))
@@ -16,7 +14,7 @@ POLL_SECONDS = 0.1
 PATIENCE_SECONDS = 300  # The first conflict downloads the entailment model.
 
 
-def holds_example(http: httpx2.Client, bank: str) -> bool:
+def holds_example(http: Http, bank: str) -> bool:
     """False if there is no such bank. Any other bank is refused, so that no real one is touched."""
     try:
         profile = call(http, "GET", bank_path(bank))
@@ -27,7 +25,7 @@ def holds_example(http: httpx2.Client, bank: str) -> bool:
     return True
 
 
-def tell_story(http: httpx2.Client, bank: str) -> dict[str, Any]:
+def tell_story(http: Http, bank: str) -> dict[str, Any]:
     """Gives the bank's stats at the end."""
     settings = dict(STORY["bank"])
     # The standing questions come with the first chapter, so that their first answers are not empty.
@@ -51,7 +49,7 @@ def _dated(entry: dict[str, Any]) -> dict[str, Any]:
     return entry | {"timestamp": said_at.isoformat()}
 
 
-def _stats_once_idle(http: httpx2.Client, bank: str) -> dict[str, Any]:
+def _stats_once_idle(http: Http, bank: str) -> dict[str, Any]:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         stats = call(http, "GET", bank_path(bank, "/stats"))

@@ -135,7 +135,7 @@ def _deliver(state: State, connection_file: Path) -> None:
             path.unlink(missing_ok=True)
         return
     settings = settings_of(Connection.load(connection_file))
-    server = Server(ensure_server(settings), settings.key, use_proxy=True)
+    server = Server(ensure_server(settings), settings.api_key, use_proxy=True)
     outbox.deliver(server, lambda error: state.note("refused", f"The server refused a capture: {error}"))
 
 

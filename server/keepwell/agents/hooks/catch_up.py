@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx2
 from filelock import FileLock
 
 from keepwell.agents.hermes.plugin.private_files import make_folder, read_json, write_json
@@ -14,7 +13,7 @@ from keepwell.agents.hooks.connection import Connection, State
 from keepwell.agents.ingestion import Ingestion
 from keepwell.agents.local_server import Launch, ensure_server, settings_of
 from keepwell.agents.repository import bank_for
-from keepwell.client.http import bank_path, call, http_client
+from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import Unavailable
 from keepwell.text.decoding import decode
 
@@ -50,7 +49,7 @@ def catch_up(state: State, connection: Connection, folders: list[Path]) -> None:
     project = Path(connection.folder or "")
     worktree = next((folder for folder in folders if bank_for(folder) == bank_for(project)), project)
     settings = settings_of(connection)
-    with http_client(ensure_server(settings), settings.key) as http:
+    with Http(ensure_server(settings), settings.api_key) as http:
         try:
             _take_in_files(state, connection, project, http)
         finally:  # A file that cannot be read does not keep the commits out.
@@ -64,7 +63,7 @@ def instruction_files(project: Path) -> list[Path]:
     return [path for path in dict.fromkeys(inside) if path.stem != OWN_RULE and path.is_file()]
 
 
-def _take_in_files(state: State, connection: Connection, project: Path, http: httpx2.Client) -> None:
+def _take_in_files(state: State, connection: Connection, project: Path, http: Http) -> None:
     record = state.folder / f"{Path(connection.path).stem}.files.json"
     taken = read_json(record)
     for path in instruction_files(project):
