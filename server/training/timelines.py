@@ -12,6 +12,7 @@ import numpy as np
 from keepwell.beliefs.claims import Claim, Passage, Source, as_judged, passages_of
 from keepwell.beliefs.judge import as_earlier
 from keepwell.beliefs.nearness import in_context, nearness, rarity
+from keepwell.models.calibration import scale_of
 from keepwell.models.embedder import Embedder
 from keepwell.store.records import Memory
 from keepwell.text.split import split
@@ -102,7 +103,9 @@ async def pairs_of(name: str, notes: Sequence[Note], find: ClaimFinder, embedder
             for passage in passages_of(source.memory, await find(note, source)):
                 texts = [as_judged(claim.text) for claim in passage.claims]
                 new = await embedder.embed(texts)
-                near = nearness(texts, new, earlier, earlier_vectors, rarities).max(axis=1)
+                near = nearness(texts, new, earlier, earlier_vectors, rarities, await scale_of(embedder)).max(
+                    axis=1
+                )
                 for rank, at in enumerate(np.argsort(-near).tolist()):
                     relation = relations.get(at, None if at in ended else "apart")
                     old = said[at]

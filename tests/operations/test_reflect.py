@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from keepwell.models.calibration import Scale
 from keepwell.reflection.question import read_question
 from keepwell.reflection.salience import choose
 from keepwell.text.tokens import estimate_tokens
@@ -183,4 +184,4 @@ def test_a_question_is_read_as_facets_and_a_subject(text, facets, subject):
 def test_a_second_theme_beats_a_repetition_which_is_counted():
     embeddings = np.array([[1, 0], [1, 0], [1, 0], [0, 1]], "f4")
 
-    assert choose(embeddings, [1, 1, 1, 0.5], 2) == [(0, 2), (3, 0)]
+    assert choose(embeddings, [1, 1, 1, 0.5], 2, Scale()) == [(0, 2), (3, 0)]

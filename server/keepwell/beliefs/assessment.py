@@ -27,6 +27,7 @@ from keepwell.beliefs.claims import (
 )
 from keepwell.beliefs.judge import Judge, Ruling, as_earlier
 from keepwell.beliefs.nearness import LEAST_NEARNESS, centre, in_context, nearness, pairs_for
+from keepwell.models.calibration import Scale
 from keepwell.store.database import Session
 from keepwell.store.records import Bank, document_of
 from keepwell.text.terms import terms
@@ -83,9 +84,10 @@ class Comparer:
     If the bank is written to before the findings are, `compare` is called again and judges only the new pairs.
     """
 
-    def __init__(self, judge: Judge, *, stored_before: int | None = None) -> None:
+    def __init__(self, judge: Judge, scale: Scale, *, stored_before: int | None = None) -> None:
         """With `stored_before`, only the bank's memories with a lower serial are compared."""
         self._judge = judge
+        self._scale = scale
         self._stored_before = stored_before
         self._rulings: dict[tuple[str, str], Ruling] = {}
 
@@ -152,7 +154,7 @@ class Comparer:
             if canonical(each.text) not in texts and not _stand_together(own, source, each)
         ]
         # What a new version of a document leaves unchanged has been judged before.
-        pairs = _nearest_pairs(news, others, nominees, replaced) if news and others else []
+        pairs = _nearest_pairs(news, others, nominees, replaced, self._scale) if news and others else []
         if not await self._judge.is_trained() or not all(claim.readable for claim in passage.claims):
             return findings + await self._by_nearness(source, passage, pairs)
         # Only the beliefs that hold are ranked. One that has ended cannot be retired by mistake.
@@ -195,7 +197,9 @@ class Comparer:
             elif not is_later and ruling.outdates >= thresholds.SUSPECTED:
                 findings.append(_finding(passage, statement, "is_doubted", other, ruling.outdates))
         may_restate = (
-            is_own and same >= thresholds.SAME / 2 and statement.vector @ other.vector >= MAY_RESTATE
+            is_own
+            and same >= thresholds.SAME / 2
+            and self._scale.between(statement.vector, other.vector) >= MAY_RESTATE
         )
         is_same_sort = (claim.kind == "todo") == (other.kind == "todo")
         if may_restate and is_same_sort and await self._restates(claim.text, other.text):
@@ -208,7 +212,7 @@ class Comparer:
         """Where the judge cannot tell, what is very near is doubted, unless another model finds it a repeat."""
         findings = []
         for statement, other in pairs[:MOST_DOUBTS]:
-            if not other.holds or statement.vector @ other.vector < SAME_SUBJECT:
+            if not other.holds or self._scale.between(statement.vector, other.vector) < SAME_SUBJECT:
                 continue
             is_plain_model = not await self._judge.is_trained()
             if is_plain_model and (await self._rule(passage.text, other.text)).same >= thresholds.SAME:
@@ -235,7 +239,11 @@ class Comparer:
             return "same"
         is_comparable = new.scope == old.scope and new.readable and not (new.listed or old.listed)
         leans_on_it = old.text.removeprefix(old.scope) in new.text
-        if not is_comparable or leans_on_it or statement.vector @ earlier.vector < SAME_SUBJECT:
+        if (
+            not is_comparable
+            or leans_on_it
+            or self._scale.between(statement.vector, earlier.vector) < SAME_SUBJECT
+        ):
             return None
         ruling = await self._rule_on(new.text, old)
         if ruling.same >= thresholds.SAME and await self._restates(new.text, old.text):
@@ -255,7 +263,11 @@ class Comparer:
             each for each in nominees.candidates + before if each.holds and each.said_at <= memory.said_at
         ]
         earlier.sort(key=lambda each: -float(each.vector @ reading.vector))
-        near = [each for each in earlier[:MOST_BORNE_ON] if each.vector @ reading.vector >= MAY_BEAR_ON]
+        near = [
+            each
+            for each in earlier[:MOST_BORNE_ON]
+            if self._scale.between(each.vector, reading.vector) >= MAY_BEAR_ON
+        ]
         sentences = sentences_of(source) if near else []
         findings = []
         for other in near if sentences else []:
@@ -319,7 +331,11 @@ def _stand_together(own: int, source: Source, other: Candidate) -> bool:
 
 
 def _nearest_pairs(
-    said: Sequence[Statement], others: Sequence[Candidate], nominees: Nominees, replaced: set[int]
+    said: Sequence[Statement],
+    others: Sequence[Candidate],
+    nominees: Nominees,
+    replaced: set[int],
+    scale: Scale,
 ) -> list[tuple[Statement, Candidate]]:
     """The candidates to judge, nearest first, each with the statement that most likely bears on it."""
     values = nearness(
@@ -328,6 +344,7 @@ def _nearest_pairs(
         [as_judged(each.text) for each in others],
         np.array([in_context(each.vector, each.memory_vector) for each in others]),
         nominees.rarities,
+        scale,
     )
     # A guess is not taken for the successor while the passage also states something.
     guesses = np.array([each.claim.hedged for each in said])

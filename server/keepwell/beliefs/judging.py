@@ -11,6 +11,7 @@ from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.recording import Outcome, Recorder
 from keepwell.beliefs.rejudging import carry_over
 from keepwell.lookup import linked_banks
+from keepwell.models.calibration import scale_of
 from keepwell.models.threads import unhurried
 from keepwell.services import Services
 from keepwell.store import banks, documents, memories, observations, vectors
@@ -46,7 +47,9 @@ async def _judge_group(services: Services, number: int, ids: Sequence[int], agai
         waiting = [memory for memory in found if not memory.retired_at and memory.id not in judged]
         sources, known = await sources_of(db, number, waiting), await vectors.get(db, number, ids)
     comparer = Comparer(
-        Judge(services.entailment), stored_before=found[0].serial if again and found else None
+        Judge(services.entailment),
+        await scale_of(services.embedder),
+        stored_before=found[0].serial if again and found else None,
     )
     priority = unhurried.set(True)
     try:
@@ -88,7 +91,7 @@ async def judge_now(
 
 async def record_now(services: Services, writer: Writer, readings: Sequence[Reading]) -> Outcome:
     searched = [writer.bank, *await linked_banks(services, writer.db, writer.bank)]
-    findings = await Comparer(Judge(services.entailment)).compare(
+    findings = await Comparer(Judge(services.entailment), await scale_of(services.embedder)).compare(
         lambda: nullcontext(writer.db), searched, readings
     )
     return await Recorder(services, writer).record_all(readings, findings)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from keepwell.models.calibration import Scale
 from keepwell.text.terms import terms
 from keepwell.vocabulary import Vector
 
@@ -25,6 +26,7 @@ def nearness(
     earlier: Sequence[str],
     earlier_vectors: Vector,
     rarities: Mapping[str, float],
+    scale: Scale,
 ) -> NDArray[np.float32]:
     """A row for each earlier claim, and a column for each claim of the passage.
 
@@ -42,7 +44,7 @@ def nearness(
             sum(rarities.get(term, unknown) for term in own & each) / whole for each in later_terms
         ]
     cosines = earlier_vectors @ np.vstack([later_vectors, centre(later_vectors)]).T
-    values = cosines + TERMS_WORTH * np.sqrt(shared)
+    values = scale.likeness(cosines) + TERMS_WORTH * np.sqrt(shared)
     return np.asarray((values[:, :-1] + values[:, -1:]) / 2, np.float32)
 
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from keepwell.beliefs.claims import is_users_word
 from keepwell.beliefs.judge import SAME, SUSPECTED, Judge
 from keepwell.digests.statements import Excerpt
+from keepwell.models.calibration import scale_of
 from keepwell.operations.forgotten import Arriving, erasure_digest, forgotten_among, forgotten_in, places_of
 from keepwell.services import Services
 from keepwell.store import digests, memories, vectors
@@ -108,7 +109,10 @@ def is_source(turn: Memory, statement: Excerpt) -> bool:
 
 async def _is_known(services: Services, said: _Known, among: Sequence[_Known]) -> bool:
     """Whether it was said before, with no change since. What the user says is new unless the user said it."""
-    cosines = sorted(((float(k.embedding @ said.embedding), at) for at, k in enumerate(among)), reverse=True)
+    scale = await scale_of(services.embedder)
+    cosines = sorted(
+        ((scale.between(k.embedding, said.embedding), at) for at, k in enumerate(among)), reverse=True
+    )
     near = [(among[at], cosine) for cosine, at in cosines[:COMPARED] if cosine >= MAY_RIVAL]
     sayings = [
         known.said_at

@@ -86,7 +86,7 @@ def open_folder(folder: Path) -> PublishedModel:
 
 
 def download(model: str, folder: Path) -> PublishedModel:
-    """A default model must be the one that this release was made with."""
+    """A default model or a preset must be the one that this release was made with."""
     pin = PINS.get(model)
     try:
         revision, files = _listing(model, pin.revision if pin else None)

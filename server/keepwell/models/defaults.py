@@ -26,6 +26,10 @@ PINS = {
         "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
         "92badc7eccbcc082a19705748306b6673c7bc39f912d46574173ec4bca6abafb",
     ),
+    MULTILINGUAL_MODEL: Pin(
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        "acaebe9e55285bfd8c46b0064a3a3042e3307800e79103dae40956b39faff5e0",
+    ),
     RERANK_MODEL: Pin(
         "233902d25c440f23af6f7d6e94d2946bac0bee0a",
         "4dd2d70587c4e7b482d82b5c3713bf881269eef921a10756669018d5cefaebc0",

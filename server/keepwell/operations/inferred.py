@@ -6,6 +6,7 @@ from dataclasses import replace
 from keepwell.beliefs.candidates import Statement, nominate
 from keepwell.beliefs.claims import Claim, Source
 from keepwell.beliefs.recording import found_belief
+from keepwell.models.calibration import scale_of
 from keepwell.operations import indexing
 from keepwell.operations.forgotten import Arriving, forgotten_in
 from keepwell.policy import policy_of
@@ -71,11 +72,12 @@ async def save_conclusion(services: Services, findings: Findings, thought: Thoug
     if len(evidence) < LEAST_EVIDENCE or not contained or len(text) > LONGEST_QUOTE:
         return None
     embedding = (await services.embedder.embed([text]))[0]
+    scale = await scale_of(services.embedder)
     async with services.writing(bank.name, "conclude") as writer:
         near = await nominate(writer.db, writer.bank, None, [text], embedding)
-        known = any(each.vector @ embedding >= RESTATES for each in near.candidates) or await was_forgotten(
-            writer, text
-        )
+        known = any(
+            scale.between(each.vector, embedding) >= RESTATES for each in near.candidates
+        ) or await was_forgotten(writer, text)
         summaries = [await mental_models.get(writer.db, bank.id, model.id) for model in findings.models]
         unchanged = [m and m.version for m in summaries] == [model.version for model in findings.models]
         if known or not unchanged or not await still_stored(writer.db, bank.id, shown):

@@ -14,6 +14,7 @@ from keepwell.beliefs.claims import Source
 from keepwell.beliefs.judge import Judge
 from keepwell.exceptions import Conflict, Unavailable
 from keepwell.lookup import linked_banks
+from keepwell.models.calibration import scale_of
 from keepwell.operations.intake import (
     Draft,
     Item,
@@ -150,7 +151,7 @@ async def _judge(services: Services, connect: Connect, prepared: Prepared) -> Ju
         await read_claims(judge, embed, sources[place], vector)
         for place, vector in zip(places, vectors, strict=True)
     ]
-    comparer = Comparer(judge)
+    comparer = Comparer(judge, await scale_of(services.embedder))
     return Judged(places, readings, await comparer.compare(connect, searched, readings), comparer)
 
 

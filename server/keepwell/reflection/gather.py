@@ -6,10 +6,11 @@ from datetime import UTC, datetime
 from itertools import chain, zip_longest
 
 from keepwell.exceptions import Unavailable
+from keepwell.models.calibration import Scale, scale_of
 from keepwell.reflection import surveys
 from keepwell.reflection.points import Point, PointReader
 from keepwell.reflection.question import Question, read_question
-from keepwell.reflection.salience import cosine
+from keepwell.reflection.surveys import Embedded
 from keepwell.search import handoffs
 from keepwell.search.find import Search, find
 from keepwell.search.intents import list_asked
@@ -22,7 +23,7 @@ from keepwell.store.ids import public_id
 from keepwell.store.mental_models import MentalModel
 from keepwell.store.records import Bank
 from keepwell.text.terms import terms
-from keepwell.vocabulary import Budget, Vector
+from keepwell.vocabulary import Budget
 
 WANTED: dict[Budget, int] = {"low": 8, "mid": 14, "high": 24}  # points, besides what they superseded
 RELATED = "Related"
@@ -73,9 +74,7 @@ async def gather(services: Services, name: str, inquiry: Inquiry) -> Findings:
             gatherer = _BankGatherer(
                 PointReader(db, bank, search.filter(), question.terms, beliefs), question, embedded, wanted
             )
-            parts.append(
-                await gatherer.entries(found, embedded.get(guide), models if bank == found.bank else [])
-            )
+            parts.append(await gatherer.entries(found, guide, models if bank == found.bank else []))
             answered |= gatherer.answered
     points = distinct(chain(*_interleaved(parts)))
     unanswered = [facet.name for facet in question.facets if facet.name not in answered]
@@ -104,18 +103,14 @@ def _masked_model(bank: Bank, model: MentalModel) -> MentalModel:
 class _BankGatherer:
     """One bank's part. An entry is a point with those that belong beside it."""
 
-    def __init__(
-        self, reader: PointReader, question: Question, embedded: dict[str, Vector], wanted: int
-    ) -> None:
+    def __init__(self, reader: PointReader, question: Question, embedded: Embedded, wanted: int) -> None:
         self._reader = reader
         self._question = question
         self._embedded = embedded
         self._wanted = wanted
         self.answered: set[str] = set()
 
-    async def entries(
-        self, found: Found, guide: Vector | None, models: list[MentalModel]
-    ) -> list[list[Point]]:
+    async def entries(self, found: Found, guide: str, models: list[MentalModel]) -> list[list[Point]]:
         reader, question, wanted = self._reader, self._question, self._wanted
         subject = await surveys.subject_of(reader, question)
         results = await self._without_faint_matches(
@@ -129,15 +124,17 @@ class _BankGatherer:
         for model in models:
             entries += await self._evidence_of(model, wanted - len(entries))
         if question.words and not self.answered and len(entries) < wanted:
-            asked = self._embedded.get(question.text)
-            entries += await surveys.second_hop(reader, subject, list(chain(*entries)), asked, wanted // 4)
+            points = list(chain(*entries))
+            entries += await surveys.second_hop(
+                reader, subject, points, self._embedded, question.text, wanted // 4
+            )
         return entries
 
     async def _without_faint_matches(self, results: list[Result]) -> list[Result]:
         """Recall may list a faint match last. Here every line reads as part of the answer."""
         reader, question = self._reader, self._question
         known = await vectors.get(reader.db, reader.bank.id, [result.memory.id for result in results])
-        near = [cosine(known.get(result.memory.id), self._embedded.get(question.text)) for result in results]
+        near = [self._embedded.likeness(question.text, known.get(result.memory.id)) for result in results]
         return [
             result
             for place, result in enumerate(results)
@@ -149,9 +146,11 @@ class _BankGatherer:
         ]
 
     async def _profile(
-        self, subject: surveys.Subject, results: list[Result], guide: Vector | None
+        self, subject: surveys.Subject, results: list[Result], guide: str
     ) -> list[list[Point]]:
-        surveyed, speaks = await surveys.profile(self._reader, self._question, subject, guide, self._wanted)
+        surveyed, speaks = await surveys.profile(
+            self._reader, self._question, subject, self._embedded, guide, self._wanted
+        )
         if not self._question.words:
             results = [] if surveyed else results
         elif speaks and len(surveyed) >= self._wanted // 2:
@@ -237,18 +236,19 @@ async def _eligible_models(services: Services, bank: Bank, inquiry: Inquiry) -> 
     ]
 
 
-def _answers(model: MentalModel, question: Question, embedded: dict[str, Vector]) -> bool:
+def _answers(model: MentalModel, question: Question, embedded: Embedded) -> bool:
     """It asks for the same facets or is worded alike, and its subject is no other."""
     own = read_question(model.question, datetime.now(UTC))
-    near = bool(embedded) and embedded[model.question] @ embedded[question.text] >= SAME_QUESTION
+    near = embedded.likeness(question.text, embedded.vectors.get(model.question)) >= SAME_QUESTION
     same_subject = own.terms == question.terms or bool(near and own.terms & question.terms)
     return same_subject and own.facets == question.facets
 
 
-async def _embed(services: Services, texts: list[str]) -> dict[str, Vector]:
+async def _embed(services: Services, texts: list[str]) -> Embedded:
     """Nothing if the embedder is down, which the search has already noted."""
     texts = list(dict.fromkeys(filter(None, texts)))
     try:
-        return dict(zip(texts, await services.embedder.embed(texts), strict=True))
+        found = await services.embedder.embed(texts)
+        return Embedded(dict(zip(texts, found, strict=True)), await scale_of(services.embedder))
     except Unavailable:
-        return {}
+        return Embedded({}, Scale())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from keepwell.models.calibration import Scale
 from keepwell.store.records import Observation
 from keepwell.text.terms import terms
 from keepwell.vocabulary import Kind, Vector
@@ -44,17 +45,15 @@ def worth(belief: Observation) -> float:
     )
 
 
-def cosine(one: Vector | None, other: Vector | None) -> float:
-    return 0 if one is None or other is None else float(one @ other)
-
-
-def choose(embeddings: Vector, worths: Sequence[float], wanted: int) -> list[tuple[int, int]]:
+def choose(embeddings: Vector, worths: Sequence[float], wanted: int, scale: Scale) -> list[tuple[int, int]]:
     """The places of the chosen, best first, each with how many of those left out say much the same."""
     if not worths:
         return []
-    themes = embeddings - embeddings.mean(axis=0) * (len(worths) >= CENTRED_FROM)
+    is_centred = len(worths) >= CENTRED_FROM
+    themes = embeddings - embeddings.mean(axis=0) * is_centred
     themes /= np.maximum(np.linalg.norm(themes, axis=1, keepdims=True), 1e-6)
-    nearness = themes @ themes.T
+    # Centring also takes out what an embedder adds to every cosine.
+    nearness = themes @ themes.T if is_centred else scale.likeness(themes @ themes.T)
     merit = np.array(worths) + THEME_WORTH * np.log2(np.maximum((nearness >= SAME_THEME).sum(axis=1), 1))
     repetition = np.zeros(len(worths))
     chosen = []
@@ -63,5 +62,5 @@ def choose(embeddings: Vector, worths: Sequence[float], wanted: int) -> list[tup
         chosen.append(best)
         merit[best] = -np.inf
         repetition = np.maximum(repetition, nearness[best])
-    alike = embeddings[chosen] @ embeddings[np.isfinite(merit)].T >= ALIKE
+    alike = scale.likeness(embeddings[chosen] @ embeddings[np.isfinite(merit)].T) >= ALIKE
     return list(zip(chosen, alike.sum(axis=1).tolist(), strict=True))

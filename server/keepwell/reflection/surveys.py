@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from keepwell.models.calibration import Scale
 from keepwell.reflection.facets import Facet, Group
 from keepwell.reflection.points import Point, PointReader
 from keepwell.reflection.question import USER, Question
-from keepwell.reflection.salience import GUIDE_WORTH, choose, cosine, worth
+from keepwell.reflection.salience import GUIDE_WORTH, choose, worth
 from keepwell.store import candidates, entities, vectors
 from keepwell.store.records import Entity, Memory, Observation, Trait
 from keepwell.text.entities import candidate_keys
@@ -41,6 +42,17 @@ class Subject:
     is_whole: bool  # the question names these, or nothing, and asks nothing more
 
 
+@dataclass(frozen=True)
+class Embedded:
+    """The vectors of the question and of other texts. There are none if the embedder is down."""
+
+    vectors: Mapping[str, Vector]
+    scale: Scale
+
+    def likeness(self, text: str, vector: Vector | None) -> float:
+        return self.scale.between(vector, self.vectors.get(text))
+
+
 async def subject_of(reader: PointReader, question: Question) -> Subject:
     found = await entities.by_alias(reader.db, reader.bank.id, candidate_keys(question.subject))
     named = {entity.id: entity for owners in found.values() for entity in owners}
@@ -57,7 +69,7 @@ async def memories_of(reader: PointReader, named: Sequence[Entity], limit: int) 
 
 
 async def profile(
-    reader: PointReader, question: Question, subject: Subject, guide: Vector | None, wanted: int
+    reader: PointReader, question: Question, subject: Subject, embedded: Embedded, guide: str, wanted: int
 ) -> tuple[list[list[Point]], bool]:
     """The beliefs that best describe a subject, or the bank; and whether the subject is a speaker."""
     db, bank = reader.db, reader.bank.id
@@ -72,10 +84,12 @@ async def profile(
     found = [replace(each, belief=seen[each.belief.id]) for each in found if each.belief.id in seen]
     found = sorted((each for each in found if each.belief.holds), key=lambda each: each.belief.last_said_at)
     worths = [
-        worth(each.belief) + RECENCY_WORTH * place / len(found) + GUIDE_WORTH * cosine(each.embedding, guide)
+        worth(each.belief)
+        + RECENCY_WORTH * place / len(found)
+        + GUIDE_WORTH * embedded.likeness(guide, each.embedding)
         for place, each in enumerate(found)
     ]
-    chosen = choose(np.array([each.embedding for each in found]), worths, wanted)
+    chosen = choose(np.array([each.embedding for each in found]), worths, wanted, embedded.scale)
     return [await _note_or_belief(reader, found[place].belief) for place, _ in chosen], speaks
 
 
@@ -91,7 +105,7 @@ async def _note_or_belief(reader: PointReader, belief: Observation) -> list[Poin
 
 
 async def second_hop(
-    reader: PointReader, subject: Subject, found: Sequence[Point], asked: Vector | None, wanted: int
+    reader: PointReader, subject: Subject, found: Sequence[Point], embedded: Embedded, asked: str, wanted: int
 ) -> list[list[Point]]:
     """What else is known of the entities that the best points name, the rarest entity first."""
     db, bank = reader.db, reader.bank.id
@@ -111,7 +125,7 @@ async def second_hop(
     resting = await reader.resting_on(reached)
     # A turn that founds no belief is small talk to anyone who did not ask for it.
     reached = [memory for memory in reached if resting[memory.id] or not memory.speaker]
-    reached.sort(key=lambda m: (via[m.id].mention_count, -cosine(known.get(m.id), asked)))
+    reached.sort(key=lambda m: (via[m.id].mention_count, -embedded.likeness(asked, known.get(m.id))))
     return [
         [replace(p, title=CONNECTED, via=via[m.id].name) for p in await reader.of_memory(m, resting[m.id])]
         for m in reached[:wanted]
@@ -121,9 +135,7 @@ async def second_hop(
 class FacetSurvey:
     """Finds the memories that fit a facet of a question, such as its risks."""
 
-    def __init__(
-        self, reader: PointReader, question: Question, subject: Subject, embedded: Mapping[str, Vector]
-    ):
+    def __init__(self, reader: PointReader, question: Question, subject: Subject, embedded: Embedded):
         self._reader = reader
         self._question = question
         self._subject = subject
@@ -151,8 +163,8 @@ class FacetSurvey:
         db, bank, only = self._reader.db, self._reader.bank, self._reader.only
         ids = [*naming, *await candidates.latest(db, bank.id, only, LATEST)]
         if bank.memory_count > LATEST:
-            for text in self._embedded.keys() & {self._question.subject, *facet.probes}:
-                ids += await vectors.nearest(db, bank, self._embedded[text], NEAR_A_PROBE, only)
+            for text in self._embedded.vectors.keys() & {self._question.subject, *facet.probes}:
+                ids += await vectors.nearest(db, bank, self._embedded.vectors[text], NEAR_A_PROBE, only)
             for group in facet.groups:
                 if group.kinds:
                     ids += await candidates.latest(
@@ -179,22 +191,26 @@ class FacetSurvey:
             if question.terms.intersection(
                 terms(f"{memory.heading or ''} {memory.context or ''} {memory.text}")
             )
-            or cosine(known.get(memory.id), self._embedded.get(question.subject)) >= ON_SUBJECT
+            or self._embedded.likeness(question.subject, known.get(memory.id)) >= ON_SUBJECT
         }
         like = [known[memory] for memory in clear if memory in known]
         mean = np.mean(like, axis=0) / np.linalg.norm(np.mean(like, axis=0)) if like else None
-        return [m for m in fitting if m.id in clear or cosine(known.get(m.id), mean) >= LIKE_THOSE_ON_IT]
+        scale = self._embedded.scale
+        return [
+            m for m in fitting if m.id in clear or scale.between(known.get(m.id), mean) >= LIKE_THOSE_ON_IT
+        ]
 
     async def _best(self, among: list[Memory], wanted: int, title: str | None = None) -> list[list[Point]]:
-        known, asked = self._vectors, self._embedded.get(self._question.text)
+        known, embedded = self._vectors, self._embedded
         blank = np.zeros_like(next(iter(known.values()), np.zeros(1, "f4")))
         worths = [
-            GUIDE_WORTH * cosine(known.get(m.id), asked)
+            GUIDE_WORTH * embedded.likeness(self._question.text, known.get(m.id))
             + max(map(worth, self._beliefs[m.id]), default=UNBELIEVED_WORTH)
             for m in among
         ]
         chosen = []
-        for place, alike in choose(np.array([known.get(m.id, blank) for m in among]), worths, wanted):
+        embeddings = np.array([known.get(m.id, blank) for m in among])
+        for place, alike in choose(embeddings, worths, wanted, embedded.scale):
             memory, group = among[place], self._groups[among[place].id]
             points = await self._reader.of_memory(memory, self._beliefs[memory.id], group.wording)
             chosen.append([replace(point, title=title or group.title, alike=alike) for point in points])

@@ -16,8 +16,8 @@ from keepwell.beliefs.later import LaterFinder
 from keepwell.beliefs.view import View
 from keepwell.exceptions import Unavailable
 from keepwell.lookup import empty_hint, linked_banks
+from keepwell.models.calibration import Scale, scale_of
 from keepwell.search import explain
-from keepwell.search.calibration import Scale, scale_of
 from keepwell.search.lanes import EFFORTS, Stopwatch, gather
 from keepwell.search.options import TagGroups, Window, all_of
 from keepwell.search.query import read_query

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from keepwell.search.calibration import Scale
+from keepwell.models.calibration import Scale
 from keepwell.search.keyword import Ids, Keywords
 from keepwell.search.query import Query
 from keepwell.store import candidates, entities, memories, postings, vectors

@@ -11,6 +11,7 @@ from keepwell.beliefs.changes import Cause, update_statuses
 from keepwell.beliefs.claims import Claim, Source, as_judged
 from keepwell.beliefs.judge import Judge
 from keepwell.beliefs.recording import Recorder
+from keepwell.models.calibration import scale_of
 from keepwell.store import doubts, memories, observations, rows
 from keepwell.store.database import row_of
 from keepwell.store.records import Change, Doubt, Observation, Rivalry, Support
@@ -157,7 +158,11 @@ class BeliefLoader:
         reading = Reading(
             Source(replace(memory, said_at=record.last_said_at, role=None)), statement.vector, [statement]
         )
-        comparer = Comparer(Judge(self._state.services.entailment), stored_before=self._first_serial)
+        comparer = Comparer(
+            Judge(self._state.services.entailment),
+            await scale_of(self._state.services.embedder),
+            stored_before=self._first_serial,
+        )
         [findings] = await comparer.compare(lambda: nullcontext(self._db), [self._writer.bank], [reading])
         return findings
 

@@ -1,4 +1,4 @@
-"""Bringing any embedder's cosines onto the default embedder's scale, on which recall's levels are set.
+"""Bringing any embedder's cosines onto the default embedder's scale, on which all levels are set.
 
 One model gives unrelated texts cosines around 0.05 and another around 0.75. A straight line gives the cosines
 of a few unrelated questions and notes the same mean and spread as the default embedder gives them, so that
@@ -6,7 +6,7 @@ an off-topic question is as likely to come back empty with one embedder as with 
 """
 
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.models.embedder import Embedder, Vector
 
-Cosines = TypeVar("Cosines", float, NDArray[np.float64])
+Cosines = TypeVar("Cosines", float, NDArray[Any])
 
 # Each note answers its own question and none of the others.
 PROBES = {
@@ -55,6 +55,8 @@ PROBES = {
 # What the default embedder gives for the unrelated pairs.
 DEFAULT_MEAN, DEFAULT_SPREAD = 0.048, 0.074
 LEAST_SPREAD = 0.001
+# Up to here, which is where the unrelated pairs end, the line was measured.
+UNRELATED_UP_TO = 0.3
 
 
 @dataclass(frozen=True)
@@ -65,12 +67,25 @@ class Scale:
     def __call__(self, cosines: Cosines) -> Cosines:
         return self.slope * cosines + self.offset
 
+    def likeness(self, cosines: Cosines) -> Cosines:
+        """For levels that ask whether two texts say much the same.
+
+        The line may give equal texts as little as 0.8, so above the unrelated pairs it is bent to end at 1.
+        """
+        line = self(cosines)
+        stretch = (1 - self(1.0)) / max(self(1.0) - UNRELATED_UP_TO, LEAST_SPREAD)
+        return line + stretch * (line - UNRELATED_UP_TO) * (line > UNRELATED_UP_TO)
+
+    def between(self, one: Vector | None, other: Vector | None) -> float:
+        """The likeness of two unit vectors, or 0 if one is missing."""
+        return 0 if one is None or other is None else self.likeness(float(one @ other))
+
 
 _scales: WeakKeyDictionary[Embedder, Scale] = WeakKeyDictionary()
 
 
 async def scale_of(embedder: Embedder) -> Scale:
-    """An embedder is measured at its first search."""
+    """An embedder is measured at its first use."""
     if embedder.name == EMBEDDING_MODEL:
         return Scale()
     if embedder not in _scales:
