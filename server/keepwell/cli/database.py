@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import TypeVar, get_args
 
 import click
-from rich.console import Console
-from rich.progress import Progress
 
 from keepwell.cli.options import force_option, json_option, protect, say, say_json, with_settings, yes_option
+from keepwell.cli.progress import showing_progress
 from keepwell.cli.serve import until_signalled
 from keepwell.maintenance.backups import Backups
 from keepwell.maintenance.reembed import change_over
@@ -63,12 +62,8 @@ def reembed(settings: Settings, again: bool) -> None:
     """Make every vector anew with another embedding model. If it is interrupted, run it again."""
 
     async def run() -> None:
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-            bar = progress.add_task("Embedding", total=None)
-            made = await change_over(
-                settings, lambda done, total: progress.update(bar, completed=done, total=total), again=again
-            )
+        with showing_progress("Embedding", "Embedded") as progress:
+            made = await change_over(settings, progress, again=again)
         say(f"Made {count(made, 'vector')}." if made else "No vector was missing.")
         say(
             f"The store now uses {settings.embedding_model}. Start Keepwell with that as KEEPWELL_EMBEDDING_MODEL."

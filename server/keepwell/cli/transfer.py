@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import IO, Any, get_args
 
 import click
-from rich.console import Console
-from rich.progress import Progress as Bar
 
 from keepwell.caller import LOCAL
 from keepwell.cli.memory import wait_for_jobs
@@ -27,6 +25,7 @@ from keepwell.cli.options import (
     with_settings,
     yes_option,
 )
+from keepwell.cli.progress import showing_progress
 from keepwell.client.http import bank_path, call, with_query
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.files import atomic_write
@@ -57,7 +56,6 @@ OTHER_COUNTS = {
     "forgotten": "Left out because they were forgotten",
 }
 NOTES_SHOWN = 20
-PROGRESS_LINES = 10  # where there is no terminal to draw a bar on
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would be added, and change nothing.")
 
@@ -154,12 +152,20 @@ def import_paths(
         if isinstance(source, list):  # An export is not poured into another bank unasked.
             settings = with_project_bank(settings)
         try:
-            with _progress() as progress:
+            with showing_progress("Importing", "Read") as progress:
                 report = asyncio.run(_import(settings, source, dry_run, yes, progress))
         except Emptied as error:
             _confirm_retiring(error)
             source = open_sources(paths, encoding, stack)
-            report = asyncio.run(_import(settings, source, dry_run, True, stack.enter_context(_progress())))
+            report = asyncio.run(
+                _import(
+                    settings,
+                    source,
+                    dry_run,
+                    True,
+                    stack.enter_context(showing_progress("Importing", "Read")),
+                )
+            )
     if wait and not dry_run:
         with connected(settings) as http:
             wait_for_jobs(http, report.bank)
@@ -187,24 +193,6 @@ async def _import(
         return await import_export(
             services, name, source.file, source.what, dry_run=dry_run, progress=progress
         )
-
-
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    console, shown = Console(stderr=True), {0, PROGRESS_LINES}
-
-    def print_line(done: int, total: int) -> None:
-        step = done * PROGRESS_LINES // max(total, 1)
-        if total > 1000 and step not in shown:
-            shown.add(step)
-            say(f"Read {done} of {total}.", err=True)
-
-    if not console.is_terminal:
-        yield print_line
-        return
-    with Bar(console=console, transient=True) as bar:
-        task = bar.add_task("Importing", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 @click.command()
