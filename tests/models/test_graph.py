@@ -1,13 +1,16 @@
 import json
 
 import numpy as np
+import onnx
 import safetensors.numpy
+from onnx.reference import ReferenceEvaluator
 
 from keepwell.models import adapter
 from keepwell.models.cache import load_network
 from keepwell.models.defaults import ENTAILMENT_MODEL, RERANK_MODEL, default_cache
 from keepwell.models.graph import FUSED, Bert, GraphWriter
 from keepwell.models.network import GRAPH_FILE, TOKENIZER_FILE, Network
+from keepwell.models.onnx_file import WEIGHTS_FILE
 
 PAIRS = [
     ("Nadia works at the city library.", "Nadia is employed by the library."),
@@ -42,11 +45,11 @@ def in_float32(source, quantized, folder, adapted):
         weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTER_FILE))
     bert = Bert(config, weights, Float32Writer())
     graph = bert.token_classifier() if adapted else bert.classifier()
-    (folder / GRAPH_FILE).write_bytes(graph.SerializeToString())
+    graph.save(folder / GRAPH_FILE)
     (folder / TOKENIZER_FILE).write_bytes((source / TOKENIZER_FILE).read_bytes())
     quantized.manifest.write(folder)
     exact = Network(folder)
-    (folder / GRAPH_FILE).unlink()
+    (folder / WEIGHTS_FILE).unlink()
     return exact
 
 
@@ -76,3 +79,20 @@ def test_the_int8_judge_with_its_adapter_merged_stays_close_to_float32(published
     for pair in PAIRS:
         rounded, full = (logits(network, *pair)[: len(adapter.RELATIONS)] for network in (quantized, exact))
         assert rounded.argmax() == full.argmax()
+
+
+def test_the_onnx_package_reads_back_what_was_written(tmp_path):
+    writer = GraphWriter()
+    table = np.arange(600, dtype=np.float32).reshape(3, 200)
+    rows = writer.node("Gather", table.T, "ids", axis=0)
+    peaks = writer.node("ReduceMax", rows, axes=[-1])
+    leaky = writer.node("LeakyRelu", writer.node("Sub", peaks, np.array(500, np.float32)), alpha=0.5)
+    writer.model(["ids"], leaky, "out").save(tmp_path / GRAPH_FILE)
+    model = onnx.load(tmp_path / GRAPH_FILE)
+    assert (tmp_path / WEIGHTS_FILE).stat().st_size == table.nbytes
+    assert [size.dim_value or size.dim_param for size in model.graph.input[0].type.tensor_type.shape.dim] == [
+        1,
+        "tokens",
+    ]
+    [result] = ReferenceEvaluator(model).run(["out"], {"ids": np.array([[0, 199]])})
+    assert result.tolist() == [[[-50], [99]]]

@@ -17,7 +17,6 @@ from typing import Any, cast
 
 import httpx2
 import huggingface_hub
-import onnx
 import safetensors.numpy
 from filelock import FileLock
 from huggingface_hub.errors import (
@@ -220,8 +219,7 @@ def _write_graph(task: ModelTask, source: PublishedModel, built: Path, adapts: b
         else:
             bert = Bert(config, weights, GraphWriter())
             model = bert.encoder() if task == "embedding" else bert.classifier()
-        # External weights are mapped rather than read, so rows of words never seen take no memory.
-        onnx.save(model, built / GRAPH_FILE, save_as_external_data=True, location="weights.bin")
+        model.save(built / GRAPH_FILE)
     else:
         shutil.copyfile(main, built / GRAPH_FILE)
         for path in external_data:

@@ -6,7 +6,7 @@ an off-topic question is as likely to come back empty with one embedder as with 
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.models.embedder import Embedder, Vector
 
-Cosines = TypeVar("Cosines", float, NDArray[Any])
+Cosines = TypeVar("Cosines", float, NDArray[np.floating])
 
 # Each note answers its own question and none of the others.
 PROBES = {

@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from keepwell.exceptions import Unavailable
+from keepwell.models.onnx_file import ELEMENT_TYPES, Graph, Node, Shape
 
 Floats = NDArray[np.float32]
 
 FUSED = "com.microsoft"
 OPSETS = {"": 17, FUSED: 1}
-IR_VERSION = 8
 
 # Without VNNI, x86 sums pairs of products in 16 bits, which weights of more than 7 bits can overflow.
 MATRIX_LEVELS = 63
@@ -38,18 +37,18 @@ class GraphWriter:
     """
 
     def __init__(self) -> None:
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+        self._nodes: list[Node] = []
+        self._constants: dict[str, NDArray[Any]] = {}
 
-    def node(self, operator: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+    def node(self, operator: str, *inputs: str | NDArray[Any], domain: str = "", **attributes: Any) -> str:
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         output = f"{operator}{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, names, [output], **attributes))
+        self._nodes.append(Node(operator, names, [output], domain, attributes))
         return output
 
     def lookup(self, ids: str, table: Floats) -> str:
         rows, scales = _quantize_rows(table, TABLE_LEVELS)
-        found = self.node("Cast", self.node("Gather", rows, ids), to=TensorProto.FLOAT)
+        found = self.node("Cast", self.node("Gather", rows, ids), to=ELEMENT_TYPES["float32"])
         return self.node("Mul", found, self.node("Gather", scales[:, None], ids))
 
     def multiply(self, value: str, matrix: Floats) -> str:
@@ -64,7 +63,7 @@ class GraphWriter:
     def attend(self, value: str, matrix: Floats, bias: Floats, heads: int) -> str:
         rows, scales = _quantize_rows(matrix, MATRIX_LEVELS)
         levels, scale, zero = (f"{value}.{part}" for part in ("levels", "scale", "zero"))
-        self._nodes.append(helper.make_node("DynamicQuantizeLinear", [value], [levels, scale, zero]))
+        self._nodes.append(Node("DynamicQuantizeLinear", [value], [levels, scale, zero], "", {}))
         no_mask = ""
         return self.node(
             "QAttention", levels, rows.T, bias, scale, scales, no_mask, zero, domain=FUSED, num_heads=heads
@@ -75,23 +74,16 @@ class GraphWriter:
         shift = np.sqrt(np.maximum(sizes, TINY) / np.maximum(np.abs(matrix).max(axis=0), TINY))
         return self.node("Mul", value, 1 / shift), matrix * shift
 
-    def model(self, inputs: Sequence[str], value: str, output: str, lists: Sequence[str] = ()) -> ModelProto:
+    def model(self, inputs: Sequence[str], value: str, output: str, lists: Sequence[str] = ()) -> Graph:
         """`inputs` have a number for each token, and `lists` have any length."""
-        shapes: dict[str, list[int | str]] = {name: [1, "tokens"] for name in inputs}
+        shapes: dict[str, Shape] = {name: [1, "tokens"] for name in inputs}
         shapes |= {name: [name] for name in lists}
-        graph = helper.make_graph(
-            [*self._nodes, helper.make_node("Identity", [value], [output])],
-            "keepwell",
-            [helper.make_tensor_value_info(name, TensorProto.INT64, shape) for name, shape in shapes.items()],
-            [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)],
-            self._constants,
-        )
-        opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        nodes = [*self._nodes, Node("Identity", [value], [output], "", {})]
+        return Graph(nodes, self._constants, shapes, output, OPSETS)
 
     def _constant(self, array: NDArray[Any]) -> str:
         name = f"constant{len(self._constants)}"
-        self._constants.append(numpy_helper.from_array(array, name))
+        self._constants[name] = array
         return name
 
 
@@ -142,14 +134,14 @@ class Bert:
         self._writer = writer
         self._node = writer.node
 
-    def encoder(self) -> ModelProto:
+    def encoder(self) -> Graph:
         return self._writer.model(INPUTS, self._encode(rows=None), "last_hidden_state")
 
-    def classifier(self) -> ModelProto:
+    def classifier(self) -> Graph:
         logits = self._head(self._encode(rows=np.array([0], np.int64)))
         return self._writer.model(INPUTS, self._node("Flatten", logits), "logits")
 
-    def token_classifier(self) -> ModelProto:
+    def token_classifier(self) -> Graph:
         """Classifies the tokens at the places that its input `rows` gives."""
         return self._writer.model(INPUTS, self._head(self._encode(rows="rows")), "logits", lists=["rows"])
 
@@ -199,7 +191,7 @@ class Bert:
 
     def _normalize(self, value: str, skip: str, name: str, *bias: Floats) -> Normalized:
         norm = self._weight(f"{name}.LayerNorm.weight"), self._weight(f"{name}.LayerNorm.bias")
-        epsilon = self._config.get("layer_norm_eps", 1e-12)
+        epsilon = float(self._config.get("layer_norm_eps", 1e-12))
         total = self._node("SkipLayerNormalization", value, skip, *norm, *bias, domain=FUSED, epsilon=epsilon)
         return Normalized(total, np.hypot(*norm))
 
