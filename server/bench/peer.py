@@ -1,35 +1,37 @@
-"""Keepwell and Hindsight on the same conversation, in the same run."""
+"""Keepwell and Hindsight on the same conversation, with the same requests, in the same run."""
 
-from dataclasses import replace
 from statistics import median
 
 from bench import corpora, quality
 from bench.report import Report
 from bench.target import Target
 
-QUESTIONS = 20  # Hindsight's default takes seconds for each
+QUESTIONS = 100  # Hindsight's default takes seconds for each
+WARM_UP = 10
 
 
 def peer(target: Target, report: Report, options) -> None:
+    """Each question goes to both in turn, so that a slow spell of the machine falls on both alike."""
     corpus = corpora.locomo(options.locomo)[0]
-    corpus = replace(corpus, questions=corpus.questions[:: len(corpus.questions) // QUESTIONS][:QUESTIONS])
+    asked, others = corpus.questions[:QUESTIONS], corpus.questions[QUESTIONS:]
     other = Target(options.peer)
     target.load(corpus)
     other.load(corpus)
-    rows = {}
-    for name, reranking in (("Hindsight, default", True), ("Hindsight, reranker off", False)):
+    table, raw = {}, {}
+    for name, reranking in (("reranker off", False), ("default", True)):
         other.call("PATCH", corpus.name, "/config", json={"updates": {"enable_reranking": reranking}})
-        other.recall(corpus.name, corpus.questions[0])
-        rows[name] = quality.ask(other, [corpus])
-    quality.ask(target, [corpus])
-    rows["Keepwell, mid"] = quality.ask(target, [corpus])
-    p50 = {name: median(row["ms"] for row in found) for name, found in rows.items()}
-    table = {
-        name: {
-            "recall@10": quality.by_category(found)["all"],
-            "p50 ms": p50[name],
-            "times slower": p50[name] / p50["Keepwell, mid"],
-        }
-        for name, found in rows.items()
-    }
-    report.table(f"REST recall, {QUESTIONS} questions on {corpus.name}", table, rows)
+        rows: dict[Target, list[dict]] = {target: [], other: []}
+        for question in [*others[:WARM_UP], *asked]:
+            for server, own in rows.items():
+                own.append(quality.scored(corpus, question, *server.recall(corpus.name, question)))
+        ours, theirs = (own[WARM_UP:] for own in rows.values())
+        for label, own in ((f"Keepwell, beside {name}", ours), (f"Hindsight, {name}", theirs)):
+            p50 = median(row["ms"] for row in own)
+            raw[label] = own
+            table[label] = {
+                "recall@10": quality.by_category(own)["all"],
+                "results": median(row["results"] for row in own),
+                "p50 ms": p50,
+                "over Keepwell": p50 / median(row["ms"] for row in ours),
+            }
+    report.table(f"REST recall, {len(asked)} questions on {corpus.name}", table, raw)

@@ -4,40 +4,40 @@ from collections import defaultdict
 from statistics import mean
 
 from bench import corpora
-from bench.corpora import Corpus
+from bench.corpora import Corpus, Question
 from bench.report import Report, percentiles
 from bench.target import Target
 
 LANES = ["semantic", "keyword", "graph", "temporal"]
 
 
+def scored(corpus: Corpus, question: Question, answer: dict, taken: float, depth: int = 10) -> dict:
+    """A question's row, with the share of its evidence that is in the first `depth` results."""
+    results = answer["results"]
+    found = {
+        turn
+        for result in results[:depth]
+        for turn in (result.get("metadata") or {}).get("dia_id", "").split()
+    }
+    return {
+        "bank": corpus.name,
+        "question": question.text,
+        "category": question.category,
+        "found": sorted(found),
+        "recall": len(found & question.evidence) / len(question.evidence) if question.evidence else None,
+        "results": len(results),
+        "ms": taken,
+    }
+
+
 def ask(target: Target, sets: list[Corpus], depth: int = 10, **options) -> list[dict]:
-    """A row for each question, with the share of its evidence that is in the first `depth` results."""
+    if target.is_keepwell:
+        options["limit"] = depth
     rows = []
     for corpus in sets:
         target.load(corpus)
         for question in corpus.questions:
-            answer, taken = target.recall(
-                corpus.name, question, **options, **{"limit": depth} if target.is_keepwell else {}
-            )
-            results = answer["results"][:depth]
-            found = {
-                turn
-                for result in results
-                for turn in (result.get("metadata") or {}).get("dia_id", "").split()
-            }
-            share = len(found & question.evidence) / len(question.evidence) if question.evidence else None
-            rows.append(
-                {
-                    "bank": corpus.name,
-                    "question": question.text,
-                    "category": question.category,
-                    "found": sorted(found),
-                    "recall": share,
-                    "empty": not results,
-                    "ms": taken,
-                }
-            )
+            rows.append(scored(corpus, question, *target.recall(corpus.name, question, **options), depth))
     return rows
 
 
@@ -85,7 +85,11 @@ def notes(target: Target, report: Report, options) -> None:
     for category in dict.fromkeys(row["category"] for row in rows):
         own = [row for row in rows if row["category"] == category]
         found = {} if own[0]["recall"] is None else {"in the top 3": mean(row["recall"] for row in own)}
-        table[category] = {"questions": len(own), "empty": mean(float(row["empty"]) for row in own), **found}
+        table[category] = {
+            "questions": len(own),
+            "empty": mean(float(not row["results"]) for row in own),
+            **found,
+        }
     report.table("Engineering notes", table, rows)
 
 

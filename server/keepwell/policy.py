@@ -1,5 +1,7 @@
 """A bank's policy."""
 
+import json
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import Field
@@ -27,4 +29,10 @@ class Policy(Arguments):
 
 
 def policy_of(bank: Bank) -> Policy:
-    return Policy.model_construct(**bank.policy)
+    """It is asked for with each text of an answer, so equal policies share one object."""
+    return _policy(json.dumps(bank.policy) if bank.policy else "{}")
+
+
+@lru_cache(maxsize=256)
+def _policy(stored: str) -> Policy:
+    return Policy.model_construct(**json.loads(stored))

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from keepwell.models.calibration import scale_of
 
 from keepwell.digests.novelty import MAY_RESTATE, MAY_RIVAL
+from keepwell.models.calibration import scale_of
 from keepwell.models.defaults import MULTILINGUAL_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 from keepwell.reflection.salience import choose

@@ -64,6 +64,11 @@ class Search(Arguments):
             raise ValueError("`after` must be earlier than `before`. For one day, give the next as `before`")
         return self
 
+    @property
+    def room(self) -> int | None:
+        """The most tokens of the results' texts that can be shown, so that no more need be read."""
+        return None
+
     def filter(self) -> Filter:
         types = set(self.types or ALL_TYPES)
         raw: list[MemoryType] = [type_ for type_ in get_args(MemoryType) if type_ in types]
@@ -180,7 +185,14 @@ class _Run:
         with self._timed("beliefs"):
             for ranking in rankings:
                 results += await select(
-                    db, ranking, self._wanted, types, self._only, later, self._every_passage
+                    db,
+                    ranking,
+                    self._wanted,
+                    self._search.room,
+                    types,
+                    self._only,
+                    later,
+                    self._every_passage,
                 )
         if bank.links:
             results = [replace(result, names_bank=True) for result in _merged(results)]

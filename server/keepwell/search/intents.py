@@ -26,6 +26,8 @@ WEIGHTS_FILE = "intents.json"
 LONGEST = 160  # characters; a longer query has a subject of its own
 # A wrong list hides an answer, whereas a search in place of a list still finds something.
 LIST_FROM = 0.6
+# By words alone. Of the examples left out of the fit, none that is less likely became a list by its vector.
+MAYBE_LIST_FROM = 0.002
 STAND_IN = "this file"
 UNKNOWN = "_"
 MOST_COUNTED = 4
@@ -88,6 +90,6 @@ def intent_model(embedder: str | None) -> IntentModel:
     return IntentModel(vocabulary, fitted["words"], np.array(fitted["dimensions"], np.float32))
 
 
-def list_asked(chances: dict[Intent, float]) -> ListName | None:
-    is_list = sum(chances[name] for name in LISTS) >= LIST_FROM
+def list_asked(chances: dict[Intent, float], least: float = LIST_FROM) -> ListName | None:
+    is_list = sum(chances[name] for name in LISTS) >= least
     return max(LISTS, key=lambda name: chances[name]) if is_list else None

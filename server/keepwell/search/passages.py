@@ -35,7 +35,7 @@ class Passages:
         self._ranking = ranking
         self._turns: dict[int, int] = {}  # a number that the passages of one turn share, by memory
         self._unplaced: list[Memory] = []
-        self._texts: list[tuple[Memory, _Text]] = []
+        self._texts: dict[int, list[tuple[Memory, _Text]]] = {}  # by document, each with its best passage
 
     async def read_turns(self, db: Session, found: Sequence[Memory]) -> None:
         """Find out which of these belong to one turn. Nothing is read while no turn is long."""
@@ -60,10 +60,10 @@ class Passages:
         if text:
             text.shown.append(place)
         elif memory.document:
-            self._texts.append((memory, _Text(_is_long(memory), [place])))
+            self._texts.setdefault(memory.document, []).append((memory, _Text(_is_long(memory), [place])))
 
     def with_rest(self, result: Result) -> Result:
-        for first, text in self._texts:
+        for first, text in self._texts.get(result.memory.document or 0, ()):
             if text.rest and first is result.memory:
                 return replace(result, more_passages=tuple(text.rest[:MOST_LISTED]))
         return result
@@ -71,8 +71,9 @@ class Passages:
     def _text_of(self, memory: Memory) -> _Text | None:
         if memory.document is None or (memory.is_turn and memory.id not in self._turns):
             return None
-        for first, text in self._texts:
-            if first.document == memory.document and self._origin(first) == self._origin(memory):
+        origin = self._origin(memory)
+        for first, text in self._texts.get(memory.document, ()):
+            if self._origin(first) == origin:
                 return text
         return None
 

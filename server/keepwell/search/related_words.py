@@ -5,7 +5,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +29,19 @@ def _table() -> tuple[dict[str, int], NDArray[np.int8]]:
         return {term: row for row, term in enumerate(known, 1)}, stored["vectors"]
 
 
+@lru_cache(maxsize=1024)
+def _rows_of(text: str) -> NDArray[np.int32]:
+    """The same memories lead again and again while somebody works on one subject."""
+    rows, _ = _table()
+    return np.array([0, *{rows.get(term, 0) for term in terms(text)}], np.int32)
+
+
 def closeness(asked: Sequence[str], texts: Sequence[str]) -> NDArray[np.float64]:
     """A row for each term that is asked and a column for each text: how close the text's closest term is."""
     if not asked or not texts:
         return np.zeros((len(asked), len(texts)))
     rows, vectors = _table()
-    held = [[0, *{rows.get(term, 0) for term in terms(text)}] for text in texts]
+    held = [_rows_of(text) for text in texts]
     starts = np.cumsum([0, *map(len, held[:-1])])
     asked_vectors = vectors[[rows.get(term, 0) for term in asked]].astype(np.float32)
     distinct, places = np.unique(np.concatenate(held), return_inverse=True)

@@ -72,6 +72,10 @@ class Result:
     def text(self) -> str:
         return masked_answer(self.bank, self.unmasked_text)
 
+    @cached_property
+    def text_tokens(self) -> int:
+        return estimate_tokens(self.text)
+
     @property
     def type(self) -> ResultType:
         return "observation" if self.as_belief else self.memory.type

@@ -11,7 +11,15 @@ from keepwell.arguments import Label, QueryText
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.lookup import empty_hint, linked_banks
 from keepwell.search.find import ALL_LANES, ALL_TYPES, Search, find
-from keepwell.search.intents import LONGEST, Intent, Wording, intent_model, list_asked, wording_of
+from keepwell.search.intents import (
+    LONGEST,
+    MAYBE_LIST_FROM,
+    Intent,
+    Wording,
+    intent_model,
+    list_asked,
+    wording_of,
+)
 from keepwell.search.listing import KINDS, Listing, asked_listing, list_results
 from keepwell.search.query import PAST_FORM
 from keepwell.search.references import references_in, referred_to
@@ -60,6 +68,12 @@ async def understand(services: Services, request: Lookup) -> Understood | None:
     except Unavailable:  # The search says so.
         return Understood(wording, intent_model(None).chances(wording, None), subject)
     return Understood(wording, model.chances(wording, vector), subject, {wording.text: vector})
+
+
+async def understand_if_list(services: Services, request: Lookup) -> Understood | None:
+    """As `understand`, but None if the words alone show that it is a search. That spares an embedding."""
+    chances = intent_model(None).chances(wording_of(request.query, request.now), None)
+    return await understand(services, request) if list_asked(chances, MAYBE_LIST_FROM) else None
 
 
 async def look_up(

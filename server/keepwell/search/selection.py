@@ -18,7 +18,8 @@ from keepwell.store.ids import ID
 from keepwell.store.records import Bank, Memory, Observation, neighbour
 from keepwell.vocabulary import ResultType
 
-SPARE = 4  # memories read beyond those wanted, since proof and age reorder near ties
+SPARE = 3  # memories read beyond those needed, since proof and age reorder near ties
+LONG_RESULT = 100  # tokens; what a result is taken to cost until one has been read
 # A memory matched because of a claim when the claim alone is nearly as near the query as the whole.
 CLAIM_SLACK = 0.08
 # The query is about each claim that is this close to the nearest claim of its memory.
@@ -36,18 +37,20 @@ async def select(
     db: Session,
     ranking: Ranking,
     wanted: int,
+    room: int | None,
     types: Collection[ResultType],
     only: Filter,
     later: LaterFinder,
     every_passage: bool,
 ) -> list[Result]:
-    """One bank's results, best first. There are more than `wanted` if more matched."""
+    """One bank's results, best first. If more matched, they are more than `wanted` or their texts overfill `room`."""
     ranking = ranking.with_rules_ahead()
     selection = _Selection(ranking, types, only)
     passages = Passages(ranking)
-    read = 0
-    while read < len(ranking.order) and len(selection.results) <= wanted:
-        page = ranking.order[read : read + max(wanted + SPARE, read)]
+    read, lacking = 0, selection.lacking(wanted, room)
+    while read < len(ranking.order) and lacking > 0:
+        left_out = max(read - len(selection.results), 0)  # and as many may be again
+        page = ranking.order[read : read + lacking + SPARE + left_out]
         read += len(page)
         places = dict(zip(ranking.ids[page].tolist(), page.tolist(), strict=True))
         found, claims = await _read(db, ranking, later.views[ranking.bank.id], list(places))
@@ -62,6 +65,7 @@ async def select(
             selection.add(memory, place, claims.get(memory.id, []))
             if takes_one_place and len(selection.results) > shown:
                 passages.show(memory, place)
+        lacking = selection.lacking(wanted, room)
     results = _ordered([passages.with_rest(result) for result in selection.results])
     corrections = _Corrections(db, ranking, types, only, later, results)
     return await corrections.apply(wanted)
@@ -92,6 +96,15 @@ class _Selection:
         self._shown_beliefs: set[int] = set()
         self._repeats: set[int] = set()
         self.results: list[Result] = []
+
+    def lacking(self, wanted: int, room: int | None) -> int:
+        """About how many more results it takes to pass the number wanted, or else the room for their texts."""
+        by_number = wanted + 1 - len(self.results)
+        if room is None or by_number <= 0:
+            return by_number
+        taken = sum(result.text_tokens for result in self.results)
+        each = max(taken // len(self.results), 1) if self.results else LONG_RESULT
+        return min(by_number, (room - taken) // each + 1)
 
     def add(self, memory: Memory, place: int, claims: Claims) -> None:
         if memory.kind == "handoff" and memory.origin == "captured" and "handoff" not in self._kinds:

@@ -112,7 +112,9 @@ class Masker:
         )
 
     def _found(self, kinds: list[str], field: str) -> None:
-        if kinds and self.mode == "block":
+        if not kinds:
+            return
+        if self.mode == "block":
             raise InvalidInput(
                 f"`{field}` holds a secret ({', '.join(dict.fromkeys(kinds))}), and bank '{self._bank.name}' "
                 "blocks those. Nothing was stored. Take it out and send the rest."

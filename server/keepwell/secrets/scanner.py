@@ -146,6 +146,7 @@ MARKER = re.compile(rf"\[REDACTED:{KIND_NAME}\]")
 
 # Masking a secret can uncover one that was glued to it. The bound keeps a chain of those linear.
 MOST_PASSES = 4
+MOST_KNOWN_CLEAN = 20_000
 
 Matcher = Custom | BuiltIn | Columns
 
@@ -167,6 +168,8 @@ class Scanner:
                 )
         self._custom = [Custom(kind, pattern) for kind, pattern in custom.items()]
         self._matchers: list[Matcher] = [*self._custom, _built_in(contacts), Columns()]
+        # Answers show the same texts again and again. Only their hashes are kept, so no words outlive forgetting.
+        self._known_clean: set[int] = set()
 
     def find(self, text: str) -> list[Secret]:
         """The secret parts alone, in order and not overlapping."""
@@ -175,6 +178,8 @@ class Scanner:
     def mask(self, text: str) -> tuple[str, list[str]]:
         """The text with a marker for each secret, and the kinds found, each once."""
         secrets, scalars = self._locate(text)
+        if not secrets:
+            return text, []
         pieces, position = [], 0
         for secret in secrets:
             marker = f"[REDACTED:{secret.kind}]"
@@ -193,9 +198,16 @@ class Scanner:
         return next((found.kind for found in self.find(field) if (found.start, found.end) == whole), None)
 
     def _locate(self, text: str) -> tuple[list[Secret], JsonScalars | None]:
+        if hash(text) in self._known_clean:
+            return [], None
         markers = [marker.span() for marker in MARKER.finditer(text)]
         secrets = self._between(text, markers, MOST_PASSES)
-        scalars = json_scalars(text) if secrets else None
+        if not secrets:
+            if len(self._known_clean) >= MOST_KNOWN_CLEAN:
+                self._known_clean.clear()
+            self._known_clean.add(hash(text))
+            return [], None
+        scalars = json_scalars(text)
         if scalars is None:
             return secrets, None
         parts = (
@@ -231,6 +243,8 @@ def _built_in(contacts: bool) -> BuiltIn:
 def _matches(matchers: Sequence[Matcher], text: str) -> list[Secret]:
     data = text.encode(errors="replace")
     hits = [hit for matcher in matchers for hit in matcher.hits(data)]
+    if not hits:
+        return []
     characters, previous = {0: 0}, 0
     for offset in sorted({offset for _, *span in hits for offset in span}):
         characters[offset] = characters[previous] + len(data[previous:offset].decode(errors="ignore"))

@@ -150,7 +150,7 @@ async def in_period(
 
 
 @cache
-def _nearest_rules(conditions: Conditions) -> Query:
+def _nearest_rules(conditions: Conditions) -> Precompiled:
     latest = (
         select(observations.c.id, cosine(observations.c.embedding).label("cosine"))
         .where(observations.c.bank == BANK, IS_RULE)
@@ -172,9 +172,8 @@ def _nearest_rules(conditions: Conditions) -> Query:
         .limit(constant(1))
         .lateral()
     )
-    return (
-        select(last.c.memory).select_from(rule, last).order_by(rule.c.cosine.desc().nulls_last()).limit(LIMIT)
-    )
+    query = select(last.c.memory).select_from(rule, last).order_by(rule.c.cosine.desc().nulls_last())
+    return Precompiled(query.limit(LIMIT))  # saves 0.15 ms
 
 
 async def nearest_rules(db: Session, bank: int, query: Vector, limit: int, only: Filter) -> list[int]:
@@ -198,7 +197,7 @@ def _turn_starts() -> Query:
     return select(wanted.c.id, func.coalesce(last_of_another, constant(0))).select_from(wanted, memory)
 
 
-_TURN_STARTS = _turn_starts()
+_TURN_STARTS = Precompiled(_turn_starts())  # saves 0.1 ms
 
 
 async def turn_starts(db: Session, bank: int, ids: Sequence[int]) -> dict[int, int]:

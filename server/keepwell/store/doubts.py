@@ -16,12 +16,11 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import insert
 
 from keepwell.store import tables
-from keepwell.store.database import Session, row_of
+from keepwell.store.database import Precompiled, Session, row_of
 from keepwell.store.expressions import (
     BANK,
     IDS,
     Conditions,
-    Query,
     among,
     array_parameter,
     columns,
@@ -65,7 +64,7 @@ async def save(db: Session, bank: int, doubts: Sequence[Doubt]) -> None:
 
 
 @cache
-def _about(conditions: Conditions) -> Query:
+def _about(conditions: Conditions) -> Precompiled:
     memories, wanted = tables.memories, each(id=IDS)
     doubt = lookup(
         doubts,
@@ -75,7 +74,7 @@ def _about(conditions: Conditions) -> Query:
         ~doubts.c.dismissed,
     )
     memory = lookup(memories, memories.c.bank == doubt.c.bank, memories.c.id == doubt.c.memory, *conditions)
-    return select(
+    query = select(
         *columns(Doubt, doubt),
         doubt.c.bank,
         memory.c.text,
@@ -83,6 +82,7 @@ def _about(conditions: Conditions) -> Query:
         memory.c.said_at,
         memory.c.utc_offset,
     ).select_from(wanted, doubt, memory)
+    return Precompiled(query)  # saves 0.1 ms, and a recall may run it four times
 
 
 async def about(

@@ -65,7 +65,7 @@ def _observation(number: ColumnElement[Any]) -> FromClause:
 
 
 _FOUND = _observation(_WANTED.c.id)
-_GET = select(*columns(Observation, _FOUND)).select_from(_WANTED, _FOUND)
+_GET = Precompiled(select(*columns(Observation, _FOUND)).select_from(_WANTED, _FOUND))  # saves 0.1 ms
 
 
 async def get(db: Session, bank: int, ids: Collection[int]) -> dict[int, Observation]:
@@ -250,12 +250,12 @@ async def detail_of(db: Session, bank: int, observation: int) -> int:
 
 
 @cache
-def _evidence_for(conditions: Conditions) -> Query:
+def _evidence_for(conditions: Conditions) -> Precompiled:
     support = lookup(evidence, evidence.c.bank == BANK, evidence.c.observation == _WANTED.c.id)
     memory = lookup(memories, memories.c.bank == BANK, memories.c.id == support.c.memory, *conditions)
     quote = func.substr(memory.c.text, support.c.start + constant(1), support.c.stop - support.c.start)
     is_turn = and_(memory.c.speaker.is_not(None), memory.c.version.is_not(None))
-    return (
+    query = (
         select(
             *columns(Support, support),
             quote,
@@ -270,6 +270,7 @@ def _evidence_for(conditions: Conditions) -> Query:
         .select_from(_WANTED, support, memory)
         .order_by(memory.c.said_at, memory.c.id, support.c.start)
     )
+    return Precompiled(query)  # saves 0.1 ms
 
 
 async def evidence_for(
@@ -334,8 +335,10 @@ async def drop_rivalries(db: Session, bank: int, one: int, other: int) -> None:
 
 
 _RIVALRIES = select(*columns(Rivalry, rivalries)).where(rivalries.c.bank == BANK)
-_RIVALRIES_OF = union(
-    _RIVALRIES.where(rivalries.c.earlier == any_(IDS)), _RIVALRIES.where(rivalries.c.later == any_(IDS))
+_RIVALRIES_OF = Precompiled(  # saves 0.1 ms
+    union(
+        _RIVALRIES.where(rivalries.c.earlier == any_(IDS)), _RIVALRIES.where(rivalries.c.later == any_(IDS))
+    )
 )
 
 

@@ -85,8 +85,8 @@ async def add(db: Session, bank: int, memories: Sequence[int], embeddings: Itera
     await db.run(_ADD, bank=bank, ids=memories, embeddings=[HalfVector(row) for row in embeddings])
 
 
-_GET = select(vectors.c.memory, vectors.c.embedding).where(
-    vectors.c.bank == BANK, vectors.c.memory == any_(IDS)
+_GET = Precompiled(  # saves 0.1 ms
+    select(vectors.c.memory, vectors.c.embedding).where(vectors.c.bank == BANK, vectors.c.memory == any_(IDS))
 )
 
 
