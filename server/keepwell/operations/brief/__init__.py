@@ -74,7 +74,11 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
         if not any(each.bank.memory_count for each in found):
             await banks.note_missed_read(db, name)
             note = await empty_hint(services, db, name, own.bank if own else None)
-    sections = [_Sections(each, later[each.bank.id], notes[each.bank.id], bool(linked)) for each in found]
+    # Text has little room, so there only what comes from another bank says where it is from.
+    labelled = {bank.id for bank in linked} | {each.bank.id for each in found if linked and not request.as_text}
+    sections = [
+        _Sections(each, later[each.bank.id], notes[each.bank.id], each.bank.id in labelled) for each in found
+    ]
     rules = [rule for each in sections for rule in each.rules(whole=True)]
     cost = sum(
         estimate_tokens(worded("constraints", rule)) if request.as_text else rule.tokens() for rule in rules

@@ -100,8 +100,10 @@ class _Budget:
         for section in ("warnings", "directives", "todos", "changes"):
             self._take(section, 1.0)
         self._take_models(int(self.room * MODELS_SHARE))
-        for section in ("conflicts", "salient"):
-            self._take(section, 1.0)
+        self._take("conflicts", 1.0)
+        if self._as_text and "salient" in self._offered:
+            self._drop_given_extras()
+        self._take("salient", 1.0)
         self._take_models(self.room)
 
     def _cost(self, section: str, entry: Entry) -> int:
@@ -128,15 +130,18 @@ class _Budget:
         """A long entry that does not fit gives way to the shorter ones behind it."""
         limit = int(self.room * share)
         for place, entry in enumerate(self._offered.get(section, [])):
-            is_repeat = section == "salient" and self._is_given(entry)
-            if place not in self._chosen[section] and not is_repeat:
+            if place not in self._chosen[section]:
                 limit -= self._add(section, place, entry, limit)
 
-    def _is_given(self, entry: Entry) -> bool:
-        """Whether the brief's text has this line's words already, as in a handoff or a summary."""
-        if not self._as_text or not isinstance(entry, Line):
-            return False
-        return " ".join(as_judged(entry.text).split()) in " ".join(self.text(None).split())
+    def _drop_given_extras(self) -> None:
+        """Leave out the salient lines whose words the text has already, as in a handoff or a summary."""
+        given, extras = " ".join(self.text(None).split()), []
+        for entry in self._offered["salient"]:
+            words = " ".join(as_judged(entry.text).split()) if isinstance(entry, Line) else ""
+            if words not in given:
+                extras.append(entry)
+                given += f" {words}"
+        self._offered["salient"] = extras
 
     def _handoff_room(self) -> int:
         if "handoff" not in self._offered:

@@ -93,12 +93,13 @@ def worded(section: str, entry: Entry) -> str:
         labels = _labels(entry.id, entry.bank, entry.stale and "stale", entry.cut and "cut")
         return f"- {entry.name} {labels}\n{_indented(entry.text or '')}"
     if section in ("constraints", "pinned") and not (entry.later or entry.status or entry.inferred):
-        return f"- {_one_line(entry.text)}"
+        return f"- {_one_line(entry.text)}" + (f" {_labels(entry.bank)}" if entry.bank else "")
     return f"- {_statement(entry, with_id=section in ('todos', 'conflicts'))}"
 
 
 def _statement(line: Line, with_id: bool) -> str:
-    labels = _labels(with_id and line.id, line.date, line.todo or line.status, line.inferred and "inferred")
+    state = line.todo or line.status
+    labels = _labels(with_id and line.id, line.date, line.bank, state, line.inferred and "inferred")
     has_ended = line.status in ("superseded", "retracted") and not line.todo
     parts = [*(["No longer true:"] if has_ended else []), _one_line(line.text), labels]
     if line.superseded_by:
