@@ -276,3 +276,10 @@ async def test_proofs_count_distinct_sources_and_only_forget_removes_history(ban
             assert changes[: len(seen.get(belief["id"], []))] == seen.get(belief["id"], [])
             assert changes[-1]["status"] == belief["status"]
             seen[belief["id"]] = changes
+
+
+async def test_a_belief_does_not_take_the_name_of_somebody_who_repeats_it(bank):
+    await bank.retain("Deploys are on Monday.", timestamp="2025-01-10")
+    await bank.retain("Ana: Can we deploy on Friday?\nBen: Deploys are on Monday.", timestamp="2025-02-10")
+    [belief] = [belief for belief in await bank.beliefs() if "Monday" in belief["text"]]
+    assert (belief["text"], belief["proof_count"]) == ("Deploys are on Monday.", 2)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from keepwell.beliefs.assessment import Finding, Reading
 from keepwell.beliefs.candidates import Candidate, Statement
 from keepwell.beliefs.changes import Cause, history_entry, update_statuses
-from keepwell.beliefs.claims import Source, as_judged
+from keepwell.beliefs.claims import Source, as_judged, speaker_of
 from keepwell.beliefs.judge import Verdict
 from keepwell.beliefs.status import ENDS, Derived
 from keepwell.services import Services
@@ -132,7 +132,8 @@ class Recorder:
         number = self._place(max(same, key=lambda each: each.chance).other).belief
         belief = (await observations.get(self._db, self._bank, [number]))[number]
         memory, claim = source.memory, statement.claim
-        adds_detail = set(terms(as_judged(claim.text))) > set(terms(as_judged(belief.text)))
+        words = claim.text.removeprefix(f"{speaker_of(memory)}: ")  # Who repeats it is no detail of it.
+        adds_detail = set(terms(words)) > set(terms(as_judged(belief.text)))
         detail = await observations.detail_of(self._db, self._bank, number) + adds_detail
         echo = memory.origin == "inferred"
         support = Support(
