@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import shlex
+import sys
 from collections import Counter
 from contextlib import suppress
 from itertools import islice
@@ -11,7 +13,8 @@ from keepwell.exceptions import InvalidInput
 from keepwell.text.passages import LONGEST_LEAD_IN, PASSAGE_SIZE, size
 from keepwell.transfer.note import NOTHING_IMPORTED
 
-INSTALL = "pip install 'keepwell[documents]'"
+# After pipx, or outside the clone's environment, a bare `pip` would be another Python's.
+INSTALL = f"{shlex.quote(sys.executable)} -m pip install 'keepwell[documents]'"
 DELIMITERS = "\t;,|"
 SAMPLE_ROWS = 200
 
