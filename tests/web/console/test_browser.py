@@ -18,7 +18,7 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-SECTIONS = ("", "/recall?q=deploys", "/review", "/health", "/connect")
+SECTIONS = ("", "/recall?q=deploys", "/work", "/review", "/health", "/connect")
 LISTS = ("/beliefs?status=all", "/memories", "/entities", "/mental-models", "/digests")
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")

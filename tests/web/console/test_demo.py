@@ -11,6 +11,7 @@ async def test_the_example_is_marked_as_one_and_has_something_for_every_page(dem
     assert min(model["version"] for model in (await demo.rest("GET", "/mental-models"))["items"]) > 1
     assert [digest["status"] for digest in (await demo.rest("GET", "/digests"))["items"]] == ["held"]
     assert (await demo.rest("GET", "/reports"))["total"]
+    assert {"handoff", "todos"} <= (await demo.rest("GET", "/brief")).keys()
 
 
 async def test_a_second_run_changes_nothing_unless_it_is_told_to_reset(locked, demo, admin_key):
