@@ -12,6 +12,7 @@ from keepwell.store.records import Bank
 from keepwell.text.plurals import count
 
 SIMILAR = 0.75
+NEIGHBOURS = 50  # on each side in the order of names; comparing a name with thousands would take a second
 
 
 def similar_banks(name: str, among: list[Bank]) -> list[Bank]:
@@ -28,7 +29,7 @@ def similar_banks(name: str, among: list[Bank]) -> list[Bank]:
 
 
 async def similar_hint(services: Services, db: Session, name: str) -> str | None:
-    similar = similar_banks(name, [bank for bank in await banks.every(db) if services.caller.sees(bank.name)])
+    similar = similar_banks(name, await banks.around(db, services.caller.banks, name, NEIGHBOURS))
     listed = ", ".join(f"'{bank.name}' ({count(bank.memory_count, 'memory')})" for bank in similar)
     return f"Banks with a similar name: {listed}." if similar else None
 

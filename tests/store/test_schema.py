@@ -136,12 +136,43 @@ async def test_a_user_who_may_not_enable_pgvector_is_told_whom_to_ask(url, datab
         await schema.migrate(url.set(username=url.database))
 
 
-async def test_a_released_store_is_migrated_though_it_names_records_that_are_gone(url):
+def restore(backup, url):
     address = {"PGHOST": url.query["host"], "PGPORT": url.query["port"], "PGUSER": url.username}
     restored = programs.run(
-        "pg_restore", "--no-owner", f"--dbname={url.database}", str(BACKUP), variables=address
+        "pg_restore", "--no-owner", f"--dbname={url.database}", str(backup), variables=address
     )
     assert restored.returncode == 0, restored.stderr
+
+
+@pytest.mark.parametrize("revision", ["0001", "0007"])
+async def test_a_large_bank_keeps_its_postings_and_is_queued_for_its_indexes(url, revision):
+    restore(BACKUP.with_name(f"backup-{revision}.dump"), url)
+    whole = (
+        "SELECT bank, term, string_agg(entries, '' ORDER BY block) FROM postings GROUP BY 1, 2 ORDER BY 1, 2"
+    )
+    kept = ("memories", "vectors", "observations", "evidence", "history", "mentions", "documents")
+    counts = "SELECT " + ", ".join(f"(SELECT count(*) FROM {table})" for table in kept)
+    database = Database(url)
+    try:
+        await sql(
+            database,
+            """INSERT INTO postings SELECT bank, term, n, substr(entries, 1, 8) || int4send(n)
+               FROM postings, generate_series(1, 70) n""",
+        )
+        await sql(database, "UPDATE banks SET next_serial = 71 * 256, indexed = true")
+        before = [await sql(database, query) for query in (whole, counts)]
+        await schema.migrate(url)
+        assert [await sql(database, query) for query in (whole, counts)] == before
+        blocks = await sql(database, "SELECT DISTINCT block FROM postings ORDER BY 1")
+        waiting = await sql(database, "SELECT bank FROM jobs WHERE kind = 'index' ORDER BY 1")
+        assert waiting == await sql(database, "SELECT id FROM banks WHERE NOT indexed ORDER BY 1") != []
+    finally:
+        await database.close()
+    assert [block for (block,) in blocks] == [0, 32, *range(64, 71)]
+
+
+async def test_a_released_store_is_migrated_though_it_names_records_that_are_gone(url):
+    restore(BACKUP, url)
     entries = (
         "SELECT event, reason, text, memory, worded_by, other FROM history ORDER BY bank, observation, number"
     )

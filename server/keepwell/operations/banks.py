@@ -30,6 +30,13 @@ async def list_banks(services: Services) -> list[Bank]:
         return [bank for bank in await banks.every(db) if services.caller.sees(bank.name)]
 
 
+async def page_of_banks(
+    services: Services, containing: str, limit: int, offset: int, *, by_use: bool = False
+) -> tuple[list[Bank], int]:
+    async with services.database.read() as db:
+        return await banks.page(db, services.caller.banks, containing, limit, offset, by_use=by_use)
+
+
 async def get_bank(services: Services, name: str) -> Bank:
     async with services.database.read() as db:
         return await require(services, db, name)

@@ -1,19 +1,41 @@
 """Queries on banks, and the transaction through which one bank is written."""
 
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, ScalarSelect, Text, bindparam, exists, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    ScalarSelect,
+    Text,
+    any_,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+    union_all,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from keepwell.exceptions import NotFound
 from keepwell.store import postings, tables
 from keepwell.store.database import Database, Precompiled, Session
-from keepwell.store.expressions import BANK, OF_BANK, Condition, Query, columns, constant, count_of, value_of
+from keepwell.store.expressions import (
+    BANK,
+    OF_BANK,
+    Condition,
+    Query,
+    columns,
+    constant,
+    contains,
+    count_of,
+    value_of,
+)
 from keepwell.store.records import Bank
 from keepwell.store.tables import banks, jobs, missed_reads
 
@@ -21,7 +43,8 @@ TAG_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 TAG_LENGTH = 4
 REFRESH_PAUSE = timedelta(seconds=2)  # writes within it share one refresh of the mental models
 
-HAS_NAME = func.lower(banks.c.name) == func.lower(bindparam("bank", type_=Text))
+_NAME = func.lower(banks.c.name)
+HAS_NAME = func.lower(bindparam("bank", type_=Text)) == _NAME
 _BANKS = select(*columns(Bank, banks))
 _BY_NAME = Precompiled(_BANKS.where(HAS_NAME))  # saves 0.06 ms
 _BY_ID = _BANKS.where(banks.c.id == BANK)
@@ -38,7 +61,33 @@ async def get(db: Session, bank: int) -> Bank | None:
 
 
 async def every(db: Session) -> list[Bank]:
-    return await db.all(Bank, _BANKS.order_by(func.lower(banks.c.name)))
+    return await db.all(Bank, _BANKS.order_by(_NAME))
+
+
+def _visible(names: Collection[str] | None) -> Query:
+    """`names` are those that a caller may see, in lower case; None for all."""
+    return _BANKS if names is None else _BANKS.where(any_(literal(list(names), ARRAY(Text))) == _NAME)
+
+
+async def page(
+    db: Session, names: Collection[str] | None, containing: str, limit: int, offset: int, *, by_use: bool
+) -> tuple[list[Bank], int]:
+    """In the order of their names. With `by_use`, the last written come first, and titles are searched too."""
+    query = _visible(names)
+    if containing:
+        query = query.where(
+            contains(banks.c.name + " " + banks.c.title if by_use else banks.c.name, containing)
+        )
+    if by_use:
+        query = query.order_by(func.coalesce(banks.c.written_at, banks.c.created_at).desc())
+    return await db.page(Bank, query.order_by(_NAME), limit, offset)
+
+
+async def around(db: Session, names: Collection[str] | None, name: str, limit: int) -> list[Bank]:
+    """Up to `limit` banks on each side of this name, in the order of names."""
+    before = _visible(names).where(func.lower(name) > _NAME).order_by(_NAME.desc()).limit(limit)
+    after = _visible(names).where(func.lower(name) < _NAME).order_by(_NAME).limit(limit)
+    return sorted(await db.all(Bank, union_all(before, after)), key=lambda bank: bank.name.lower())
 
 
 class Writer:

@@ -127,7 +127,7 @@ async def nearest(db: Session, bank: Bank, query: Vector, limit: int, only: Filt
     rows = list(await db.rows(_nearest(index, limit, conditions, False), **values))
     if index and only.as_of:
         # Replaced versions have an index of their own, which is slow to search if few of them are wanted.
-        replaced = await db.value(_replaced_since(conditions), **values)
+        replaced = await db.value(_replaced_since(conditions, EXACTLY_UP_TO + 1), **values)
         if len(replaced) > EXACTLY_UP_TO:
             rows += await db.rows(_nearest(index, limit, conditions, True), **values)
         else:
@@ -136,10 +136,10 @@ async def nearest(db: Session, bank: Bank, query: Vector, limit: int, only: Filt
 
 
 @cache
-def _replaced_since(conditions: Conditions) -> Query:
+def _replaced_since(conditions: Conditions, limit: int) -> Query:
     replaced = rows_of(memories, memories.c.bank == BANK, REPLACED_SINCE, *conditions)
     first = replaced.with_only_columns(memories.c.id).order_by(memories.c.retired_at)
-    return select(array_of(first.limit(constant(EXACTLY_UP_TO + 1))))
+    return select(array_of(first.limit(constant(limit))))
 
 
 def _nearest_among() -> Query:

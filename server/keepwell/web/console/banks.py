@@ -10,7 +10,7 @@ from keepwell.maintenance import progress
 from keepwell.maintenance import steps as maintenance
 from keepwell.maintenance.doctor.examination import examine, health_of
 from keepwell.operations import overview
-from keepwell.operations.banks import list_banks
+from keepwell.operations.banks import page_of_banks
 from keepwell.policy import policy_of
 from keepwell.services import Services
 from keepwell.store.records import Bank
@@ -29,14 +29,13 @@ LATEST_REPORTS = 14
 @pages.on("GET", HOME)
 async def banks_page(request: Request) -> Response:
     services, query = services_of(request), query_of(request, Filtered)
-    every = await list_banks(services)
-    found = [bank for bank in every if query.q.lower() in f"{bank.name} {bank.title}".lower()]
-    found.sort(key=lambda bank: bank.written_at or bank.created_at, reverse=True)
-    shown = await overview.glances(services, found[query.offset : query.offset + PAGE_SIZE])
+    found, total = await page_of_banks(services, query.q, PAGE_SIZE, query.offset, by_use=True)
+    any_banks = total or (await page_of_banks(services, "", 0, 0))[1]
+    shown = await overview.glances(services, found)
     month = Periods.since(None)
     rows = [(each.bank, each.attention, await _activity(services, each.bank, month)) for each in shown]
-    pager = query.pager(request, len(found))
-    return render(request, "banks", rows=rows, any_banks=bool(every), query=query, pager=pager)
+    pager = query.pager(request, total)
+    return render(request, "banks", rows=rows, any_banks=any_banks, query=query, pager=pager)
 
 
 @pages.in_bank("GET")

@@ -65,11 +65,10 @@ def profile(bank: Bank) -> dict[str, Any]:
 @endpoints.on("GET", BANKS, BankQuery, gives=shapes.BankList)
 async def list_banks(call: Call, query: BankQuery) -> Any:
     """List the banks."""
-    found = [bank for bank in await banks.list_banks(call.services) if query.q.lower() in bank.name.lower()]
-    shown = found[query.offset : query.offset + query.limit]
+    shown, total = await banks.page_of_banks(call.services, query.q, query.limit, query.offset)
     return {
         "banks": list(map(profile, shown)),
-        "total": len(found),
+        "total": total,
         "limit": query.limit,
         "offset": query.offset,
     }
