@@ -7,7 +7,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from bench import beliefs, footprint, hooks, interfaces, peer, quality, speed, timelines, writes
+from bench import beliefs, footprint, hooks, interfaces, peer, quality, scale, speed, timelines, writes
 from bench.report import Report
 from bench.target import Target, WritesFailed, own_server
 
@@ -33,6 +33,7 @@ SUITES = {
     "large": (writes.large, "is_keepwell"),
     "settle": (writes.settle, "beam", "is_keepwell"),
     "interfaces": (interfaces.interfaces, "store"),
+    "banks": (scale.many_banks, "store"),
     "footprint": (footprint.footprint, "store"),
 }
 
