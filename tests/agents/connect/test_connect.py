@@ -148,7 +148,7 @@ async def test_a_preference_saved_in_one_repository_reaches_another(desk, bank):
     desk.patch.chdir(desk.project)
     desk.run("connect", "claude-code", "--personal", personal)
     context = Chat(desk).context("UserPromptSubmit", prompt="Which indentation do I prefer?")
-    assert "I prefer tabs" in context
+    assert "I prefer tabs" in context and personal in context
 
 
 def test_a_bank_on_a_shared_server_is_linked_only_when_asked(desk):
