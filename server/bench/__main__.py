@@ -33,6 +33,7 @@ SUITES = {
     "large": (writes.large, "is_keepwell"),
     "settle": (writes.settle, "beam", "is_keepwell"),
     "interfaces": (interfaces.interfaces, "store"),
+    "scale": (scale.scale, "store"),
     "banks": (scale.many_banks, "store"),
     "footprint": (footprint.footprint, "store"),
 }
