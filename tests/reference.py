@@ -1,7 +1,9 @@
 """What is generated from the code: docs/reference.md and the list of the public surface. `make reference` writes both."""
 
 import inspect
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
 
@@ -48,6 +50,25 @@ def _options(command: click.Command) -> list[click.Option]:
     return [option for option in command.params if isinstance(option, click.Option) and not option.hidden]
 
 
+def _records(command: click.Command) -> list[tuple[str, str]]:
+    """The flags and the meaning of each option."""
+    context = click.Context(command)
+    return [each.get_help_record(context) for each in _options(command) if each.name not in SHARED_OPTIONS]
+
+
+def _shared(records: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """For each flag, the meaning that most commands give it, if several do."""
+    usual: dict[str, tuple[str, str]] = {}
+    for record, uses in Counter(records).most_common():
+        if uses > 1:
+            usual.setdefault(record[0].split()[0], record)
+    return list(usual.values())
+
+
+def _option_line(record: tuple[str, str]) -> str:
+    return f"- `{record[0]}` {record[1]}".rstrip()
+
+
 def reference() -> str:
     lines = [INTRODUCTION]
     for name, field in SETTINGS.items():
@@ -59,13 +80,19 @@ def reference() -> str:
             else f"`{field.default}`"
         )
         lines.append(f"| `{PREFIX}{name.upper()}` | {default} | {field.metadata['meaning']} |")
-    lines += ["", "## Commands", "", "Commands that use a store also take `--env-file` and `--data-dir`."]
+    records = {path: _records(command) for path, command in commands()}
+    shared = _shared(record for each in records.values() for record in each)
+    lines += ["", "## Shared options", "", "Commands that use a store take `--env-file` and `--data-dir`."]
+    lines += ["", *map(_option_line, shared), "", "## Commands"]
     for path, command in commands():
-        context = click.Context(command)
-        usage = " ".join([path, *command.collect_usage_pieces(context)[1:]])
+        usage = " ".join([path, *command.collect_usage_pieces(click.Context(command))[1:]])
         lines += ["", f"### `{usage}`", "", inspect.cleandoc(command.help).replace("\b\n", "")]
-        if records := [o.get_help_record(context) for o in _options(command) if o.name not in SHARED_OPTIONS]:
-            lines += ["", *(f"- `{flags}` {meaning}".rstrip() for flags, meaning in records)]
+        names = [re.search(r"--[\w-]+", record[0])[0] for record in records[path] if record in shared]
+        own = [_option_line(record) for record in records[path] if record not in shared]
+        if names:
+            lines.append(f"Shared options: {', '.join(f'`{name}`' for name in names)}.")
+        if own:
+            lines += ["", *own]
     return "\n".join(lines) + "\n"
 
 
