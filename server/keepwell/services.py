@@ -29,7 +29,8 @@ class Services:
     async def writing(self, bank: str, action: str, *, create: bool = False) -> AsyncIterator[Writer]:
         """A caller's write to a bank: checked against their key, and audited as `action`."""
         self.caller.require("write", bank)
-        async with banks.writing(
-            self.database, bank, create=create, audit=(self.caller.name, action)
-        ) as writer:
+        async with (
+            banks.between_long_writes(self.database, bank) as db,
+            banks.locking(db, bank, create=create, audit=(self.caller.name, action)) as writer,
+        ):
             yield writer

@@ -56,7 +56,7 @@ class Patient:
 
     async def queue(self, kind, **columns):
         """Add a job. The columns' values are SQL."""
-        columns = {"records": "'{}'", "turn": "0"} | columns
+        columns = {"records": "'{}'"} | columns
         names, values = ", ".join(columns), ", ".join(columns.values())
         await self.sql(f"INSERT INTO jobs (bank, kind, {names}) VALUES (:bank, '{kind}', {values})")
 

@@ -117,8 +117,8 @@ async def test_two_runs_on_one_bank_do_not_overlap(patient):
 
 async def test_jobs_are_listed_and_retried_and_reports_kept_over_rest(bank, database):
     await bank.retain("Releases go out on Tuesdays.")
-    failed = """INSERT INTO jobs (bank, kind, records, turn, failed, error)
-                SELECT id, 'judge', '{1,2}', 0, true, 'No model.' FROM banks, generate_series(1, 2) WHERE name = :n"""
+    failed = """INSERT INTO jobs (bank, kind, records, failed, error)
+                SELECT id, 'judge', '{1,2}', true, 'No model.' FROM banks, generate_series(1, 2) WHERE name = :n"""
     await sql(database, failed, n=bank.name)
     first, _ = (await bank.rest("GET", "/jobs", params={"state": "failed"}))["items"]
     assert (first["kind"], first["state"], first["records"], first["error"]) == (

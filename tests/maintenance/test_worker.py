@@ -6,8 +6,13 @@ import pytest
 
 from keepwell.exceptions import Unavailable
 from keepwell.maintenance import worker
+from keepwell.maintenance.runtime import open_database
 from keepwell.maintenance.worker import Handler
+from keepwell.reflection import mental_models
+from keepwell.reflection.mental_models import NewModel
 from keepwell.store import jobs
+from tests.harness import Bank, Server
+from tests.maintenance.rig import sql
 
 STATE = (
     "SELECT attempts, failed, error, round(extract(epoch FROM due_at - now())) FROM jobs WHERE bank = :bank"
@@ -98,7 +103,73 @@ async def test_one_banks_backlog_does_not_starve_anothers_job(patient):
         await jobs.add(db, busy, "judge", [[]] * 50)
         await claim(patient)
         await jobs.add(db, late, "judge", [[]])
-    assert late in [(await claim(patient)).bank for _ in range(2)]
+    assert (await claim(patient)).bank == late
+
+
+async def test_banks_take_turns_and_a_job_that_stops_early_keeps_its_place(patient):
+    other, served, last_banks = replace(patient, name="latecomer"), [], {}
+    await other.retain("Hello.")
+
+    async def run_one(_services, _bank, records):
+        served.append(records[0])
+        return records[1:]
+
+    for owner, records in ((patient, "'{1,2,3}'"), (patient, "'{4}'"), (other, "'{11,12}'")):
+        await owner.queue("judge", records=records)
+    while await worker.run_next(patient.services, Handler("judge", run_one), last_banks):
+        pass
+    assert served == [1, 11, 2, 12, 3, 4]
+
+
+async def test_a_banks_judge_jobs_run_one_at_a_time_and_its_embed_jobs_side_by_side(patient):
+    for kind in ("judge", "judge", "embed", "embed"):
+        await patient.queue(kind)
+    async with patient.services.database.read() as db:
+        for kind, expected in (("judge", [True, False]), ("embed", [True, True])):
+            assert [bool(await jobs.claim(db, kind, (), worker.LEASE)) for _ in range(2)] == expected
+
+
+async def test_a_mental_model_is_written_while_the_judge_has_a_backlog(patient):
+    await patient.queue("judge", due_at="now() + interval '1 day'")
+    model = NewModel.parse({"name": "Billing", "source_query": "Which port does billing listen on?"})
+    await mental_models.define(patient.services, patient.name, model)
+    await patient.work()
+    [(text,)] = await patient.sql("SELECT text FROM mental_model_versions WHERE bank = :bank")
+    assert "8081" in text
+
+
+async def test_two_servers_share_the_backlogs_and_judge_each_bank_as_one_would(spare_url, tmp_path, http):
+    """A trigger notes each claim, and how many of its bank's jobs of that kind were running by then."""
+    noting = """CREATE FUNCTION note_claim() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+                    INSERT INTO claims SELECT new.kind, new.attempts, count(*)
+                    FROM jobs WHERE bank = new.bank AND kind = new.kind AND attempts > 0;
+                    RETURN NULL;
+                END $$"""
+    ports = [f"The billing service listens on port {port}." for port in (8081, 8082, 8083)]
+    filler = [{"content": "Assistant: Anything else?", "document_id": "chat", "update_mode": "append"}] * 64
+    items = [item for port in ports for item in ({"content": port}, *filler)]
+    servers = [Server(tmp_path / name, database_url=spare_url, log_level="debug") for name in "ab"]
+    with servers[0] as first, servers[1] as second:
+        async with open_database(first.store) as database:
+            await sql(database, "CREATE TABLE claims (kind text, attempts int, running int)")
+            await sql(database, noting)
+            await sql(
+                database,
+                """CREATE TRIGGER claimed AFTER UPDATE ON jobs FOR EACH ROW
+                   WHEN (new.attempts > old.attempts) EXECUTE FUNCTION note_claim()""",
+            )
+            loaded = [Bank(first, f"bank{number}", http) for number in range(6)]
+            await asyncio.gather(*(bank.load(items) for bank in loaded))
+            claims = await sql(
+                database, "SELECT kind, count(*), max(attempts), max(running) FROM claims GROUP BY 1"
+            )
+        for bank in loaded:
+            assert await bank.statuses() == dict(
+                zip(ports, ("superseded", "superseded", "active"), strict=True)
+            )
+    assert {row[0]: row[1:3] for row in claims} == {"embed": (24, 1), "judge": (24, 1)}
+    assert [row[3] for row in claims if row[0] == "judge"] == [1]
+    assert all("Ran a judge job" in each.log.read_text() for each in (first, second))
 
 
 @pytest.fixture

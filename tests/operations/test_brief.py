@@ -92,7 +92,7 @@ async def test_findings_and_failed_jobs_are_warnings(bank, database):
             name=bank.name,
         )
         await db.run(
-            f"INSERT INTO jobs (bank, kind, records, turn, failed) SELECT id, 'embed', '{{}}', 0, true {own}",
+            f"INSERT INTO jobs (bank, kind, records, failed) SELECT id, 'embed', '{{}}', true {own}",
             name=bank.name,
         )
 

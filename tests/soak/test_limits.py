@@ -51,8 +51,8 @@ async def test_a_request_past_a_limit_is_refused_quickly_with_its_value(bank, li
 
 async def test_a_batch_is_refused_while_its_bank_has_a_long_backlog(bank, database):
     await bank.retain("Hello.")
-    backlog = """INSERT INTO jobs (bank, kind, records, turn, due_at)
-                 SELECT id, 'judge', '{}', 0, now() + interval '1 day' FROM banks, generate_series(0, :jobs)
+    backlog = """INSERT INTO jobs (bank, kind, records, due_at)
+                 SELECT id, 'judge', '{}', now() + interval '1 day' FROM banks, generate_series(0, :jobs)
                  WHERE name = :name"""
     await sql(database, backlog, jobs=MAX_BACKLOG, name=bank.name)
     body = {"items": [{"content": f"Parcel {number} left."} for number in range(50)]}

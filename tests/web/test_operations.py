@@ -20,8 +20,8 @@ async def test_a_large_retain_is_followed_until_it_is_completed(bank):
 
 
 async def test_an_operations_status_is_that_of_its_jobs(bank, database):
-    sql = """INSERT INTO jobs (bank, kind, records, operation, turn, attempts, failed, error, due_at)
-             SELECT id, 'embed', '{}', :operation, 0, :attempts, :failed, :error, now() + interval '1 day'
+    sql = """INSERT INTO jobs (bank, kind, records, operation, attempts, failed, error, due_at)
+             SELECT id, 'embed', '{}', :operation, :attempts, :failed, :error, now() + interval '1 day'
              FROM banks WHERE name = :bank"""
     for operation in ("done", "waiting", "broken/1"):
         await retain(bank, operation)
@@ -37,8 +37,8 @@ async def test_an_operations_status_is_that_of_its_jobs(bank, database):
     await bank.rest("DELETE")
 
 
-JOB = """INSERT INTO jobs (bank, kind, records, operation, turn, failed, due_at)
-         SELECT id, :kind, '{}', :operation, 0, :failed, now() + interval '1 day' FROM banks WHERE name = :bank"""
+JOB = """INSERT INTO jobs (bank, kind, records, operation, failed, due_at)
+         SELECT id, :kind, '{}', :operation, :failed, now() + interval '1 day' FROM banks WHERE name = :bank"""
 
 
 async def test_a_cancelled_operation_keeps_its_text_and_can_be_retried(bank, database):

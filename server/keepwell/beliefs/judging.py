@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from itertools import accumulate
 
 from keepwell.beliefs.assessment import Comparer, Embed, Reading, read_claims
 from keepwell.beliefs.changes import JUDGED_AGAIN, Cause, update_statuses
@@ -14,29 +15,46 @@ from keepwell.lookup import linked_banks
 from keepwell.models.calibration import scale_of
 from keepwell.models.threads import unhurried
 from keepwell.services import Services
-from keepwell.store import banks, documents, memories, observations, vectors
+from keepwell.store import banks, documents, jobs, memories, observations, vectors
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.records import Memory, Observation
 from keepwell.vocabulary import Vector
 
-# Memories to a transaction: few, so that a backlog never holds up a retain.
-AT_ONCE = 8
+# A group is judged together and written in one transaction. It is small, so that a backlog holds up
+# neither a retain nor another bank. Only the memories that found beliefs count towards its characters.
+GROUP_MEMORIES = 64
+GROUP_CHARACTERS = 2400
+
+
+async def judge_some(services: Services, bank: int, ids: Sequence[int]) -> Sequence[int]:
+    """The `judge` job: judge the first group, and return the rest.
+
+    For a memory that has been replaced, it recomputes what rested on it.
+    """
+    async with services.database.read() as db:
+        found = await memories.get(db, bank, ids[:GROUP_MEMORIES])
+    lengths = {memory.id: len(memory.text) for memory in found if Source(memory).founds_beliefs}
+    totals = accumulate(lengths.get(memory, 0) for memory in ids[:GROUP_MEMORIES])
+    size = max(sum(total <= GROUP_CHARACTERS for total in totals), 1)
+    await _judge_group(services, bank, ids[:size], again=False, ends_job=size >= len(ids))
+    return ids[size:]
 
 
 async def judge_stored(services: Services, bank: int, ids: Sequence[int]) -> None:
-    """The `judge` job. For a memory that has been replaced, it recomputes what rested on it."""
-    for start in range(0, len(ids), AT_ONCE):
-        await _judge_group(services, bank, ids[start : start + AT_ONCE], again=False)
+    while ids:
+        ids = await judge_some(services, bank, ids)
 
 
 async def rejudge_stored(services: Services, bank: int, ids: Sequence[int]) -> None:
     """The `rejudge` job, for memories whose beliefs an earlier release drew. Running it twice does no harm."""
     for memory in ids:  # one at a time, since each changes the wording that the next is compared with
-        await _judge_group(services, bank, [memory], again=True)
+        await _judge_group(services, bank, [memory], again=True, ends_job=True)
 
 
-async def _judge_group(services: Services, number: int, ids: Sequence[int], again: bool) -> None:
+async def _judge_group(
+    services: Services, number: int, ids: Sequence[int], again: bool, ends_job: bool
+) -> None:
     async with services.database.read() as db:
         bank = await banks.get(db, number)
         if bank is None:
@@ -66,7 +84,7 @@ async def _judge_group(services: Services, number: int, ids: Sequence[int], agai
             findings = await comparer.compare(
                 lambda: nullcontext(writer.db), [writer.bank, *searched[1:]], readings
             )
-        recorder = Recorder(services, writer)
+        recorder, outcome = Recorder(services, writer), Outcome()
         for reading, own in zip(readings, findings, strict=True):
             memory = reading.source.memory
             if again:
@@ -75,8 +93,11 @@ async def _judge_group(services: Services, number: int, ids: Sequence[int], agai
                 await recorder.record(reading, own, standing_for, cause)
                 await update_statuses(services, writer, affected, cause)
             else:
-                await recorder.record(reading, own)
-        await update_replaced(services, writer, [memory for memory in found if memory.retired_at])
+                outcome += await recorder.record(reading, own)
+        ended = await update_replaced(services, writer, [memory for memory in found if memory.retired_at])
+        # Mental models learn of a changed status at once, and of the new beliefs when the backlog is done.
+        is_last = ends_job and not await jobs.is_queued(writer.db, number, "judge", more_than=1)
+        writer.changes_evidence = bool(outcome.moved or ended) or is_last
 
 
 async def judge_now(

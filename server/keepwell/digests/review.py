@@ -109,7 +109,8 @@ async def run_daily(services: Services, bank_name: str) -> int:
     """Digest the turns captured since the last run, and count the statements kept."""
     kept, digest = 0, None
     while True:
-        async with services.database.read() as db:
+        # A long write's turns appear after others with higher serials, and the mark would pass them by.
+        async with banks.between_long_writes(services.database, bank_name) as db:
             bank = await require(services, db, bank_name)
             start = await marks.get(db, bank.id, DAILY_MARK) or 0
             turns = await digests.turns_from(db, bank.id, start, TURNS_AT_ONCE)

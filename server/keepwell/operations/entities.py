@@ -1,11 +1,13 @@
 """Resolving the names in memories to one canonical entity each."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from keepwell.store import entities
+from keepwell.services import Services
+from keepwell.store import banks, entities
 from keepwell.store.banks import Writer
+from keepwell.store.memories import get as get_memories
 from keepwell.store.records import Entity, Memory
 from keepwell.text.entities import Mention, candidate_keys, find_mentions, name_key
 from keepwell.text.paths import paths_in
@@ -27,7 +29,11 @@ def short_key(key: str) -> str | None:
 
 
 class _Resolver:
-    def __init__(self, writer: Writer, known: dict[str, list[Entity]]) -> None:
+    def __init__(
+        self, writer: Writer, known: dict[str, list[Entity]], linked: Mapping[int, list[Entity]]
+    ) -> None:
+        """`linked` has the entities that each memory mentions already."""
+        self._linked = {(entity.id, memory) for memory, found in linked.items() for entity in found}
         self._writer = writer
         self._owners = {key: [entity.id for entity in found] for key, found in known.items()}
         self._entities = {entity.id: entity for found in known.values() for entity in found}
@@ -44,7 +50,8 @@ class _Resolver:
                 self._mention(owners[0], memory, key)
 
     async def save(self) -> None:
-        touched = [self._entities[entity] for entity in {entity for entity, _ in self._mentions}]
+        numbers = {entity for entity, _ in self._mentions} | {entity for _, entity in self._aliases}
+        touched = [self._entities[entity] for entity in numbers]
         mentions = [(entity, memory, name) for (entity, memory), name in self._mentions.items()]
         await entities.save(self._writer.db, self._writer.bank.id, touched, self._aliases, mentions)
 
@@ -66,7 +73,8 @@ class _Resolver:
         return entity.id
 
     def _mention(self, entity: int | None, memory: Memory, name: str) -> None:
-        if entity is not None and (entity, memory.id) not in self._mentions:
+        is_known = (entity, memory.id) in self._mentions or (entity, memory.id) in self._linked
+        if entity is not None and not is_known:
             self._mentions[entity, memory.id] = name
             known = self._entities[entity]
             self._entities[entity] = replace(known, mention_count=known.mention_count + 1)
@@ -81,23 +89,49 @@ def _mentions_in(memory: Memory) -> list[Mention]:
     ]
 
 
+Names = tuple[Memory, list[Mention], list[str]]  # a memory, the names in it, and what else may be an alias
+
+
+def _names_in(memories: Iterable[Memory]) -> list[Names]:
+    return [(memory, _mentions_in(memory), candidate_keys(memory.text)) for memory in memories]
+
+
 async def link_entities(writer: Writer, memories: Sequence[Memory]) -> None:
-    """Record the entities that these memories name, and known ones that they write in any case."""
+    """Record the entities that these new memories name, and known ones that they write in any case."""
     for start in range(0, len(memories), MEMORIES_PER_LOOKUP):
-        read = []
-        for memory in memories[start : start + MEMORIES_PER_LOOKUP]:
-            read.append((memory, _mentions_in(memory), candidate_keys(memory.text)))
-            await asyncio.sleep(0)
-        keys = {key for _, _, found in read for key in found}
-        keys |= {key for _, found, _ in read for m in found for key in (m.key, short_key(m.key)) if key}
-        resolver = _Resolver(writer, await entities.by_alias(writer.db, writer.bank.id, keys))
-        for entry in read:
-            resolver.read(*entry)
-        await resolver.save()
+        await _link(writer, _names_in(memories[start : start + MEMORIES_PER_LOOKUP]), {})
+
+
+async def _link(writer: Writer, read: Sequence[Names], linked: Mapping[int, list[Entity]]) -> None:
+    keys = {key for _, _, found in read for key in found}
+    keys |= {key for _, found, _ in read for m in found for key in (m.key, short_key(m.key)) if key}
+    resolver = _Resolver(writer, await entities.by_alias(writer.db, writer.bank.id, keys), linked)
+    for entry in read:
+        resolver.read(*entry)
+    await resolver.save()
+
+
+async def link_stored(services: Services, bank: int, ids: Sequence[int]) -> None:
+    """The `link` job, which a large retain leaves: for its memories, and for those that it replaced."""
+    for start in range(0, len(ids), MEMORIES_PER_LOOKUP):
+        some = ids[start : start + MEMORIES_PER_LOOKUP]
+        async with services.database.read() as db:
+            found = await get_memories(db, bank, some)
+        read = await asyncio.to_thread(_names_in, [memory for memory in found if not memory.retired_at])
+        async with banks.writing(services.database, bank) as writer:
+            writer.changes_evidence = False
+            found = await get_memories(writer.db, bank, some)
+            await unlink_entities(writer, [memory for memory in found if memory.retired_at])
+            # What has been rewritten in the meantime was linked then.
+            words = {memory.id: (memory.text, memory.metadata) for memory in found if not memory.retired_at}
+            read = [each for each in read if words.get(each[0].id) == (each[0].text, each[0].metadata)]
+            await _link(writer, read, await entities.mentioned_in(writer.db, bank, some))
 
 
 async def unlink_entities(writer: Writer, memories: Sequence[Memory]) -> None:
     """Drop these memories' mentions, and with them any name or alias that no other memory gave."""
+    if not memories:
+        return
     remaining, aliases = [], []
     for entity, names in await entities.unmention(
         writer.db, writer.bank.id, [memory.id for memory in memories]

@@ -75,13 +75,12 @@ async def forgotten_in(db: Session, bank: Bank, records: Sequence[Arriving]) -> 
     return [{sentence for trace in known.intersection(each) for sentence in each[trace]} for each in traces]
 
 
-async def allow_again(db: Session, bank: Bank, texts: Iterable[str]) -> None:
-    """What is retained on purpose is no longer forgotten."""
-    if await erasures.has_any(db, bank.id):
-        traces = await asyncio.to_thread(
-            lambda: {t for text in texts for t in _whole_traces(text, [EVERYWHERE])}
-        )
-        await erasures.remove(db, bank.id, await _digests(db, bank, traces))
+async def hashes_against(db: Session, bank: Bank, texts: Iterable[str]) -> set[bytes]:
+    """The hashes that keep these texts out. What is retained on purpose is no longer forgotten, so they then go."""
+    if not await erasures.has_any(db, bank.id):
+        return set()
+    traces = await asyncio.to_thread(lambda: {t for text in texts for t in _whole_traces(text, [EVERYWHERE])})
+    return await erasures.among(db, bank.id, await _digests(db, bank, traces))
 
 
 async def _digests(db: Session, bank: Bank, texts: Collection[str]) -> dict[bytes, str]:

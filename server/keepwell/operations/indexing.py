@@ -17,7 +17,8 @@ from keepwell.text.paths import paths_in
 from keepwell.text.periods import find_period, mentions_time
 from keepwell.text.terms import is_identifier, terms
 
-JOB_SIZES: dict[JobKind, int] = {"embed": 64, "judge": 64, "rejudge": 32, "extract": 12}  # in memories
+# In memories.
+JOB_SIZES: dict[JobKind, int] = {"embed": 64, "link": 200, "judge": 64, "rejudge": 32, "extract": 12}
 MAX_CONTEXT_TERMS = 24
 FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 # A name that follows a comma or a greeting is somebody being addressed.
@@ -62,14 +63,18 @@ def _names_of(path: str) -> list[str]:
 
 async def store(writer: Writer, indexed: Sequence[Indexed]) -> None:
     """Write new memories, found from now on by keyword, entity and time."""
+    await store_unlinked(writer, indexed)
+    await link_entities(writer, [memory for memory, _ in indexed if memory.retired_at is None])
+
+
+async def store_unlinked(writer: Writer, indexed: Sequence[Indexed]) -> None:
+    """All but their entities, which are the only rows that they share with other memories."""
     await memories.add(writer, [memory for memory, _ in indexed])
     current = [(memory, counts) for memory, counts in indexed if memory.retired_at is None]
-    new = [memory for memory, _ in current]
     await postings.add(writer.db, writer.bank.id, current)
-    await link_entities(writer, new)
     causes = [
         (memory.id, neighbour(memory.id, -1))
-        for memory in new
+        for memory, _ in current
         if memory.version and CAUSAL_OPENING.match(memory.text)
     ]
     await memories.link(writer.db, writer.bank.id, "cause", causes)
@@ -98,6 +103,18 @@ async def embed_stored(services: Services, bank: int, ids: Sequence[int]) -> Non
         embeddings = await services.embedder.embed_bulk([memory.with_heading for memory in found])
         async with services.database.read() as db:
             await vectors.add(db, bank, [memory.id for memory in found], embeddings)
+
+
+async def pack_postings(services: Services, bank: int, retired: Sequence[int]) -> None:
+    """The `pack` job: drop the postings of what a large retain replaced, and join those of full segments."""
+    async with services.database.read() as db:
+        found = await banks.get(db, bank)
+    if found is None:
+        return
+    # A long write that was given its serials by then has ended once this transaction begins.
+    async with banks.between_long_writes(services.database, found.name) as db:
+        await postings.remove(db, bank, await memories.get(db, bank, retired))
+        await postings.join_segments(db, bank, found.next_serial)
 
 
 async def build_index(services: Services, bank: int, _: Sequence[int]) -> None:

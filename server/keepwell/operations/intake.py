@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -101,6 +102,16 @@ class Draft:
 
     item: Item
     indexed: list[Indexed]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A request's memories with their ids, and its documents as they will be. Nothing is written yet."""
+
+    indexed: list[Indexed]
+    by_item: list[tuple[Item, list[Memory]]]
+    documents: list[Document]
+    replaced: dict[Document, datetime]  # the versions that end, and when
 
 
 @dataclass(frozen=True)
@@ -227,20 +238,19 @@ def _drafts(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft
     return drafts
 
 
-async def store_drafts(
+def place_drafts(
     writer: Writer, drafts: Sequence[Draft], known: Sequence[Document], request: str
-) -> Intake:
+) -> Placement:
     """Those of one request that name the same document make one version of it."""
     named = {document.name: document for document in known}
     written: dict[int, Document] = {}
-    indexed, by_item, retired, replaced = [], [], [], []
+    indexed, by_item, replaced = [], [], {}
     for index, draft in enumerate(drafts):
         item, document = draft.item, named.get(draft.item.document_id or "")
         new = [(_dated(writer, item, memory, index), terms) for memory, terms in draft.indexed]
         if document and item.update_mode == "replace" and document.id not in written:
-            replaced.append(document)
-            document, old = await next_version(writer, document, item.timestamp or new[0][0].said_at)
-            retired += old
+            replaced[document] = item.timestamp or new[0][0].said_at
+            document = _following(document)
         elif document and document.next_position:
             first, terms = new[0]
             new[0] = replace(first, source="\n" + (first.source or first.text)), terms
@@ -254,12 +264,32 @@ async def store_drafts(
         indexed += new
         by_item.append((item, [memory for memory, _ in new]))
     writer.now += timedelta(microseconds=len(drafts))
-    await documents.save(writer.db, writer.bank.id, list(written.values()))
-    await indexing.store(writer, indexed)
-    for item, own in by_item:
-        for entity in item.entities if isinstance(item, ItemWithEntities) else ():
-            await add_mentions(writer, entity.text, [memory.id for memory in own])
-    return Intake(by_item, retired, replaced)
+    return Placement(indexed, by_item, list(written.values()), replaced)
+
+
+async def store_drafts(
+    writer: Writer, drafts: Sequence[Draft], known: Sequence[Document], request: str
+) -> Intake:
+    placement = place_drafts(writer, drafts, known, request)
+    retired = []
+    for document, at in placement.replaced.items():
+        retired += await _retire_version(writer, document, at)
+    await documents.save(writer.db, writer.bank.id, placement.documents)
+    await indexing.store(writer, placement.indexed)
+    await link_named_entities(writer, placement)
+    return Intake(placement.by_item, retired, list(placement.replaced))
+
+
+async def link_named_entities(writer: Writer, placement: Placement) -> None:
+    """Those that the caller says each item is about."""
+    named: defaultdict[str, list[int]] = defaultdict(list)
+    for item, own in placement.by_item:
+        for name in (
+            dict.fromkeys(each.text for each in item.entities) if isinstance(item, ItemWithEntities) else ()
+        ):
+            named[name] += [memory.id for memory in own]
+    for name, ids in named.items():
+        await add_mentions(writer, name, ids)
 
 
 def _dated(writer: Writer, item: Item, memory: Memory, index: int) -> Memory:
@@ -286,14 +316,24 @@ def _placed(writer: Writer, new: Sequence[Indexed], document: Document | None) -
 
 async def next_version(writer: Writer, document: Document, at: datetime) -> tuple[Document, list[Memory]]:
     """Retire the document's memories, and what was inferred from them."""
-    old = await documents.parts(writer.db, writer.bank.id, document.id, document.version)
-    derived = await memories.derived_from(writer.db, writer.bank.id, [memory.id for memory in old])
-    old += [memory for memory in derived if memory.retired_at is None]
+    return _following(document), await _retire_version(writer, document, at)
+
+
+def _following(document: Document) -> Document:
+    return replace(document, version=document.version + 1, next_position=document.next_position + VERSION_GAP)
+
+
+async def _retire_version(writer: Writer, document: Document, at: datetime) -> list[Memory]:
+    parts = await documents.parts(writer.db, writer.bank.id, document.id, document.version)
+    old = await with_inferences(writer, parts)
     await memories.retire(writer, old, at)
     await unlink_entities(writer, old)
-    return replace(
-        document, version=document.version + 1, next_position=document.next_position + VERSION_GAP
-    ), old
+    return old
+
+
+async def with_inferences(writer: Writer, parts: list[Memory]) -> list[Memory]:
+    derived = await memories.derived_from(writer.db, writer.bank.id, [memory.id for memory in parts])
+    return parts + [memory for memory in derived if memory.retired_at is None]
 
 
 def _said_at(piece: Piece, otherwise: datetime) -> datetime:

@@ -82,6 +82,10 @@ class Prepared:
         return [memory for draft in self.drafts for memory, _ in draft.indexed]
 
     @property
+    def document_names(self) -> set[str]:
+        return {item.document_id for item, _ in self.pieces if item.document_id}
+
+    @property
     def is_judged(self) -> bool:
         return self.judged is not None and len(self.judged.places) == len(self.memories)
 
@@ -92,7 +96,9 @@ async def prepare(services: Services, connect: Connect, bank: Bank, request: Req
     digest = digest_of(items)
     key = masker.name(request.operation, "operation_id") if request.operation else digest
     async with connect() as db:
-        known = await named_documents(db, bank, items)
+        known = await documents.named(
+            db, bank.id, list({item.document_id for item in items if item.document_id})
+        )
         retry_of = await stored_before(db, bank, key, digest, known)
     prepared = Prepared(request, bank, masker, key, digest, known, retry_of)
     if retry_of is not None:
@@ -110,10 +116,6 @@ async def prepare(services: Services, connect: Connect, bank: Bank, request: Req
         return replace(prepared, judged=await _judge(services, connect, prepared))
     except Unavailable as error:
         return replace(prepared, failure=str(error))
-
-
-async def named_documents(db: Session, bank: Bank, items: Sequence[Item]) -> list[Document]:
-    return await documents.named(db, bank.id, list({item.document_id for item in items if item.document_id}))
 
 
 async def _embed(services: Services, memories: Sequence[Memory]) -> Sequence[Vector] | None:

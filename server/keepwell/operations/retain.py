@@ -1,8 +1,10 @@
 """Retain: prepare with no lock held, commit under the bank's lock, and tell the caller what changed."""
 
+import asyncio
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -15,15 +17,24 @@ from keepwell.beliefs.recording import Outcome, Recorder
 from keepwell.exceptions import InvalidInput, Overloaded
 from keepwell.lookup import linked_banks, similar_hint
 from keepwell.operations import handoffs, indexing
-from keepwell.operations.forgotten import allow_again
-from keepwell.operations.intake import Intake, Item, store_drafts, without_forgotten
+from keepwell.operations.forgotten import hashes_against
+from keepwell.operations.intake import (
+    Intake,
+    Item,
+    Placement,
+    link_named_entities,
+    place_drafts,
+    size_of,
+    store_drafts,
+    with_inferences,
+    without_forgotten,
+)
 from keepwell.operations.links import chosen_bank
 from keepwell.operations.preparation import (
     JUDGE_AT_ONCE,
     Judged,
     Prepared,
     Request,
-    named_documents,
     prepare,
     recalled_ids,
     stored_before,
@@ -32,8 +43,9 @@ from keepwell.reflection import mental_models
 from keepwell.reflection.mental_models import NewModel
 from keepwell.secrets.masking import masked_answer
 from keepwell.services import Services
-from keepwell.store import banks, jobs, observations, requests, vectors
+from keepwell.store import banks, documents, erasures, jobs, memories, observations, requests, vectors
 from keepwell.store.banks import Writer
+from keepwell.store.database import Session
 from keepwell.store.ids import public_id
 from keepwell.store.records import Bank, Memory, Observation
 from keepwell.text.plurals import count
@@ -42,6 +54,9 @@ from keepwell.vocabulary import Origin, Status
 IDS_SHOWN = 20
 DOUBTS_SHOWN = 3
 MAX_BACKLOG = 10_000
+# A request of more characters would hold the bank's lock for over a tenth of a second, and is a long write.
+LARGE = 64_000
+ITEM_WEIGHT = 100  # characters that cost as much to write as one more item does
 OWN_OUTPUT = "This is recall's own output, which the bank already holds. Retain only what is new."
 
 
@@ -70,6 +85,10 @@ class Committed:
     outcome: Outcome
 
 
+class DocumentBusy(Overloaded):
+    """A long write is writing a document that the request names."""
+
+
 async def retain(
     services: Services,
     name: str,
@@ -85,11 +104,18 @@ async def retain(
     own_output = recalled_ids(bank, items[0].content) if bank and len(items) == 1 else []
     if own_output:
         return Retained(status="duplicate", memory_ids=own_output[:IDS_SHOWN], note=OWN_OUTPUT)
+    is_large = size_of(items) + ITEM_WEIGHT * len(items) > LARGE
+    # A new bank has nothing to replace, and that refusal must leave no bank.
+    if is_large and (bank or not any(item.replaces for item in items)):
+        return await _retain_large(services, name, request)
     # A bank's first write is prepared in the transaction that creates it, so that a refusal leaves no bank.
     prepared = await prepare(services, services.database.read, bank, request) if bank else None
-    async with services.writing(name, "retain", create=True) as writer:
-        committed = await commit(services, writer, request, prepared)
-        return await answer(services, writer, committed)
+    audit = (services.caller.name, "retain")
+    with suppress(DocumentBusy):
+        async with banks.writing(services.database, name, create=True, audit=audit) as writer:
+            return await answer(services, writer, await commit(services, writer, request, prepared))
+    async with services.writing(name, "retain", create=True) as writer:  # which waits for the long write
+        return await answer(services, writer, await commit(services, writer, request, prepared))
 
 
 async def commit(
@@ -103,13 +129,94 @@ async def commit(
     if prepared.retry_of is not None:
         return Committed(prepared, Intake([], [], []), Outcome())
 
+    if not await banks.are_unclaimed(db, bank.id, prepared.document_names):
+        raise DocumentBusy("A large retain is writing that document. Try again in a moment.")
+
     known = (
-        prepared.documents if is_current else await named_documents(db, bank, [i for i, _ in prepared.pieces])
+        prepared.documents
+        if is_current
+        else await documents.named(db, bank.id, list(prepared.document_names))
     )
-    if request.origin == "retained":
-        await allow_again(db, bank, [memory.text for memory in prepared.memories])
+    lifted = await _lifted_by(db, prepared)
     intake = await store_drafts(writer, prepared.drafts, known, prepared.digest)
-    new = intake.memories
+    await _queue_the_rest(services, writer, prepared, intake.memories, intake.retired)
+    return await _complete(services, writer, prepared, intake, lifted, is_current)
+
+
+async def _retain_large(services: Services, name: str, request: Request) -> Retained:
+    """One transaction, which takes the bank's lock only at its end, so that other retains go on meanwhile.
+
+    Every other write by a caller waits for it, so the bank's policy and what it has forgotten cannot change.
+    """
+    database = services.database
+    async with banks.long_write(database, name) as db:
+        async with banks.writing(database, name, create=True) as opening:
+            opening.changes_evidence = False
+        prepared = await prepare(services, database.read, opening.bank, request)
+        lifted = await _lifted_by(db, prepared)
+        ahead, placement = await _write_ahead(services, db, prepared)
+        versions = [
+            (await documents.parts(db, opening.bank.id, document.id, document.version), at)
+            for document, at in placement.replaced.items()
+        ]
+        async with banks.locking(db, name, audit=(services.caller.name, "retain")) as writer:
+            writer.created = opening.created
+            if prepared.retry_of is not None:
+                return await answer(services, writer, Committed(prepared, Intake([], [], []), Outcome()))
+            writer.memory_count += ahead.memory_count
+            writer.term_count += ahead.term_count
+            retired = []
+            for parts, at in versions:
+                old = await with_inferences(writer, parts)
+                await memories.mark_retired(writer, old, at)
+                retired += old
+            if retired:
+                await jobs.add(db, writer.bank.id, "pack", [[memory.id for memory in retired]], prepared.key)
+                await indexing.queue(writer, "link", retired, prepared.key)
+                await _queue_the_rest(services, writer, prepared, [], retired)
+            await link_named_entities(writer, placement)
+            intake = Intake(placement.by_item, retired, list(placement.replaced))
+            committed = await _complete(services, writer, prepared, intake, lifted, is_current=False)
+            return await answer(services, writer, committed)
+
+
+async def _write_ahead(services: Services, db: Session, prepared: Prepared) -> tuple[Writer, Placement]:
+    """Write the rows that no other write can touch. Nobody sees them until the long write on `db` commits."""
+    bank, drafts = prepared.bank, prepared.drafts
+    await banks.claim_documents(db, bank.id, prepared.document_names)
+    async with banks.writing(services.database, bank.name) as writer:
+        writer.changes_evidence = False
+        known = await documents.named(db, bank.id, list(prepared.document_names))
+        ahead = writer.set_aside(db, numbers=len(drafts), serials=len(prepared.memories))
+        writer.now += timedelta(microseconds=len(drafts))
+    placement = await asyncio.to_thread(place_drafts, ahead, drafts, known, prepared.digest)
+    new = [memory for memory, _ in placement.indexed]
+    await _queue_the_rest(services, ahead, prepared, new, [])
+    await indexing.queue(ahead, "link", new, prepared.key)
+    await documents.save(db, bank.id, placement.documents)
+    await indexing.store_unlinked(ahead, placement.indexed)
+    return ahead, placement
+
+
+async def _lifted_by(db: Session, prepared: Prepared) -> set[bytes]:
+    """Only a deliberate retain brings a forgotten sentence back."""
+    if prepared.request.origin != "retained":
+        return set()
+    return await hashes_against(db, prepared.bank, [memory.text for memory in prepared.memories])
+
+
+async def _complete(
+    services: Services,
+    writer: Writer,
+    prepared: Prepared,
+    intake: Intake,
+    lifted: set[bytes],
+    is_current: bool,
+) -> Committed:
+    """What follows once the memories are written, under the bank's lock."""
+    db, bank, new = writer.db, writer.bank, intake.memories
+    if lifted:
+        await erasures.remove(db, bank.id, lifted)
     if prepared.vectors is not None:
         await vectors.add(db, bank.id, [memory.id for memory in new], prepared.vectors)
     outcome = Outcome()
@@ -117,12 +224,12 @@ async def commit(
         outcome = await _record_beliefs(services, writer, prepared.judged, new, is_current)
     if prepared.is_judged:
         outcome += Outcome(moved=tuple(await update_replaced(services, writer, intake.retired)))
-    await _queue_the_rest(services, writer, prepared, intake)
+    await indexing.index_when_large(services, db, bank, writer.memory_count)
     for handoff in await handoffs.record(writer, intake):
         await indexing.queue(writer, "embed", [handoff], prepared.key)
     for item, own in intake.by_item:
         if item.replaces and item.kind != "handoff":
-            outcome += await replace_records(services, writer, item.replaces, own, request.reason)
+            outcome += await replace_records(services, writer, item.replaces, own, prepared.request.reason)
     await requests.save(db, bank.id, prepared.key, prepared.digest, [memory.id for memory in new], writer.now)
     writer.subject = count(len(new), "memory")
     return Committed(prepared, intake, outcome)
@@ -133,7 +240,7 @@ async def _still_applies(writer: Writer, prepared: Prepared) -> bool:
     db, bank = writer.db, writer.bank
     if (bank.id, bank.policy) != (prepared.bank.id, prepared.bank.policy) or prepared.retry_of is not None:
         return False
-    known = await named_documents(db, bank, [item for item, _ in prepared.pieces])
+    known = await documents.named(db, bank.id, list(prepared.document_names))
     if await stored_before(db, bank, prepared.key, prepared.digest, known) is not None:
         return False
     if {each.id: each.version for each in known} != {each.id: each.version for each in prepared.documents}:
@@ -158,8 +265,9 @@ async def _record_beliefs(
     return await Recorder(services, writer).record_all(readings, findings)
 
 
-async def _queue_the_rest(services: Services, writer: Writer, prepared: Prepared, intake: Intake) -> None:
-    new = intake.memories
+async def _queue_the_rest(
+    services: Services, writer: Writer, prepared: Prepared, new: list[Memory], retired: list[Memory]
+) -> None:
     if len(new) > JUDGE_AT_ONCE and await jobs.backlog(writer.db, writer.bank.id) > MAX_BACKLOG:
         raise Overloaded(
             f"This bank has over {MAX_BACKLOG} jobs waiting. Send more when `pending_operations` is lower."
@@ -167,10 +275,9 @@ async def _queue_the_rest(services: Services, writer: Writer, prepared: Prepared
     if prepared.vectors is None:
         await indexing.queue(writer, "embed", new, prepared.key)
     if not prepared.is_judged:
-        await indexing.queue(writer, "judge", new + intake.retired, prepared.key)
+        await indexing.queue(writer, "judge", new + retired, prepared.key)
     if services.llm:
         await indexing.queue(writer, "extract", new, prepared.key)
-    await indexing.index_when_large(services, writer.db, writer.bank, writer.memory_count)
 
 
 async def answer(services: Services, writer: Writer, committed: Committed) -> Retained:
@@ -204,8 +311,8 @@ async def answer(services: Services, writer: Writer, committed: Committed) -> Re
     )
 
 
-def _shown(bank: Bank, memories: list[int]) -> list[str]:
-    return [public_id(bank, "mem", memory) for memory in memories[:IDS_SHOWN]]
+def _shown(bank: Bank, ids: list[int]) -> list[str]:
+    return [public_id(bank, "mem", memory) for memory in ids[:IDS_SHOWN]]
 
 
 def _notes(bank: Bank, intake: Intake, outcome: Outcome, forgotten: int) -> list[str]:

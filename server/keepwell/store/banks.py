@@ -1,9 +1,13 @@
-"""Queries on banks, and the transaction through which one bank is written."""
+"""Queries on banks, and the transactions through which one bank is written.
+
+A write holds the bank's lock. A long write does nearly all of its work first, in the same transaction, and so
+other retains and the jobs go on beside it. Every other write waits for it, before taking the bank's lock.
+"""
 
 import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,6 +18,7 @@ from sqlalchemy import (
     Text,
     any_,
     bindparam,
+    case,
     exists,
     func,
     literal,
@@ -30,10 +35,12 @@ from keepwell.store.expressions import (
     OF_BANK,
     Condition,
     Query,
+    array_parameter,
     columns,
     constant,
     contains,
     count_of,
+    each,
     value_of,
 )
 from keepwell.store.records import Bank
@@ -114,25 +121,84 @@ class Writer:
         self.next_serial += 1
         return self.next_serial - 1
 
+    def set_aside(self, db: Session, numbers: int, serials: int) -> "Writer":
+        """A writer for the long write on `db`, which gives out this many of each and counts memories from 0.
+
+        Its serials have their blocks of postings to themselves, so no other write needs a row of its own.
+        """
+        first = postings.next_block_from(self.next_serial)
+        ahead = Writer(db, replace(self.bank, memory_count=0, term_count=0), created=False)
+        ahead.next_number, ahead.next_serial, ahead.now = self.next_number, first, self.now
+        self.next_number += numbers
+        self.next_serial = postings.next_block_from(first + serials)
+        return ahead
+
 
 @asynccontextmanager
 async def writing(
     database: Database, bank: str | int, *, create: bool = False, audit: tuple[str, str] | None = None
 ) -> AsyncIterator[Writer]:
-    """Lock the bank with this name or id for one transaction. `audit` is who is doing what."""
-    lock = _LOCK_BY_ID if isinstance(bank, int) else _LOCK_BY_NAME
-    async with database.turn(str(bank).lower()), database.write() as db:
-        created = False
-        locked = await db.first(Bank, lock, bank=bank)
-        while locked is None:
-            if not create:
-                raise NotFound(f"Bank {bank!r} was not found. The first retain creates it.")
-            created = await _create(db, str(bank))
-            locked = await db.first(Bank, lock, bank=bank)
-        writer = Writer(db, locked, created)
+    """A transaction with the lock of the bank that has this name or id. It does not wait for a long write."""
+    async with (
+        database.turn(str(bank).lower()),
+        database.write() as db,
+        locking(db, bank, create=create, audit=audit) as writer,
+    ):
         yield writer
-        await postings.join_segments(db, locked.id, range(locked.next_serial, writer.next_serial))
-        await _finish(writer, *audit or (None, None))
+
+
+@asynccontextmanager
+async def locking(
+    db: Session, bank: str | int, *, create: bool = False, audit: tuple[str, str] | None = None
+) -> AsyncIterator[Writer]:
+    """Lock the bank for the rest of a transaction. `audit` is who is doing what."""
+    lock = _LOCK_BY_ID if isinstance(bank, int) else _LOCK_BY_NAME
+    created = False
+    locked = await db.first(Bank, lock, bank=bank)
+    while locked is None:
+        if not create:
+            raise NotFound(f"Bank {bank!r} was not found. The first retain creates it.")
+        created = await _create(db, str(bank))
+        locked = await db.first(Bank, lock, bank=bank)
+    writer = Writer(db, locked, created)
+    yield writer
+    if postings.full_segments(writer.next_serial) > postings.full_segments(locked.next_serial):
+        await db.insert(jobs, [{"bank": locked.id, "kind": "pack", "records": []}])
+    await _finish(writer, *audit or (None, None))
+
+
+# A long write holds an advisory lock on its bank's name, and one on each document that it names.
+_CLAIMED = func.hashtextextended(each(name=array_parameter("names", Text)).c.name, constant(1))
+_CLAIM = select(func.pg_advisory_xact_lock(_CLAIMED))
+_AWAIT_CLAIM = select(func.pg_advisory_xact_lock_shared(_CLAIMED))
+# It keeps no lock, as PostgreSQL has room for only a few thousand.
+_IS_UNCLAIMED = case((func.pg_try_advisory_lock_shared(_CLAIMED), func.pg_advisory_unlock_shared(_CLAIMED)))
+_ARE_UNCLAIMED = select(func.count(_IS_UNCLAIMED) == func.count())
+
+
+@asynccontextmanager
+async def long_write(database: Database, bank: str) -> AsyncIterator[Session]:
+    """The transaction of a long write, of which a bank has one at a time."""
+    async with database.turn(f"long {bank.lower()}"), database.long_writes, database.write() as db:
+        await db.run(_CLAIM, names=[bank.lower()])
+        yield db
+
+
+@asynccontextmanager
+async def between_long_writes(database: Database, bank: str) -> AsyncIterator[Session]:
+    """A transaction during which the bank has no long write."""
+    async with database.turn(f"long {bank.lower()}"), database.write() as db:
+        await db.run(_AWAIT_CLAIM, names=[bank.lower()])
+        yield db
+
+
+async def claim_documents(db: Session, bank: int, names: Collection[str]) -> None:
+    """Keep from these documents every retain that takes the bank's lock before the long write on `db` has ended."""
+    await db.run(_CLAIM, names=[f"{bank}/{name}" for name in names])
+
+
+async def are_unclaimed(db: Session, bank: int, names: Collection[str]) -> bool:
+    return not names or await db.value(_ARE_UNCLAIMED, names=[f"{bank}/{name}" for name in names])
 
 
 def _finishing() -> Query:
@@ -160,14 +226,12 @@ def _finishing() -> Query:
     )
     # The lock keeps a worker from starting the waiting refresh before this write is visible.
     waiting = select(jobs.c.id).where(jobs.c.bank == OF_BANK, jobs.c.kind == "refresh", jobs.c.attempts == 0)
-    refresh = select(
-        OF_BANK, constant("refresh"), constant("{}"), constant(0), func.now() + REFRESH_PAUSE
-    ).where(
+    refresh = select(OF_BANK, constant("refresh"), constant("{}"), func.now() + REFRESH_PAUSE).where(
         bindparam("changes", type_=Boolean),
         exists().where(tables.mental_models.c.bank == OF_BANK),
         ~waiting.with_for_update(read=True).exists(),
     )
-    queued = insert(jobs).from_select(["bank", "kind", "records", "turn", "due_at"], refresh)
+    queued = insert(jobs).from_select(["bank", "kind", "records", "due_at"], refresh)
     return select(constant(1)).add_cte(counted.cte(), audited.cte(), queued.cte())
 
 

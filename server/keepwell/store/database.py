@@ -33,6 +33,7 @@ from keepwell.store.urls import driver_arguments
 T = TypeVar("T")
 
 POOL_SIZE = 12
+LONG_WRITES = 3  # at once; each keeps one connection, and at times needs a second
 POOL_WAIT_SECONDS = 20
 PING_SECONDS = 2
 MAX_REVIVALS = 3
@@ -225,6 +226,7 @@ class Database:
         self._revive = revive
         self._admit: Callable[[Session], Awaitable[None]] | None = None
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.long_writes = asyncio.Semaphore(LONG_WRITES)
         self._unpooled = create_engine(url, poolclass=NullPool, isolation_level="AUTOCOMMIT")
         self._pool = create_engine(
             url,

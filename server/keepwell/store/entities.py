@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import CTE, ColumnElement, FromClause, Integer, Text, any_, func, select
 from sqlalchemy.dialects.postgresql import Insert, insert
 
+from keepwell.store import tables
 from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
     BANK,
@@ -24,7 +25,7 @@ from keepwell.store.expressions import (
     upsert,
 )
 from keepwell.store.records import Entity
-from keepwell.store.tables import aliases, entities, mentions
+from keepwell.store.tables import IS_CURRENT, aliases, entities, mentions
 
 MAX_PER_ALIAS = 8
 
@@ -176,6 +177,8 @@ async def mentioned_in(db: Session, bank: int, memories: Sequence[int]) -> dict[
 
 
 async def memories_of(db: Session, bank: int, entity: int, limit: int, offset: int = 0) -> list[int]:
-    """Newest first."""
-    query = select(mentions.c.memory).where(mentions.c.bank == bank, mentions.c.entity == entity)
+    """Newest first. A large document's replaced version keeps its mentions until a `link` job has run."""
+    memories = tables.memories
+    is_current = has_row(memories, memories.c.bank == bank, memories.c.id == mentions.c.memory, IS_CURRENT)
+    query = select(mentions.c.memory).where(mentions.c.bank == bank, mentions.c.entity == entity, is_current)
     return await db.column(query.order_by(mentions.c.memory.desc()).limit(limit).offset(offset))

@@ -6,10 +6,13 @@ A trigger on the table sends a NOTIFY whenever a job is added, finished, handed 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal
+from functools import cache
+from typing import Literal, get_args
 
 from sqlalchemy import (
+    ColumnElement,
     Executable,
+    Integer,
     Interval,
     Text,
     and_,
@@ -20,6 +23,7 @@ from sqlalchemy import (
     func,
     select,
     table,
+    true,
     tuple_,
 )
 from sqlalchemy.dialects.postgresql import insert
@@ -27,18 +31,24 @@ from sqlalchemy.dialects.postgresql import insert
 from keepwell.store.database import Session
 from keepwell.store.expressions import (
     BANK,
-    IDS,
     Condition,
     among,
+    array_of,
     array_parameter,
     columns,
     constant,
+    each,
+    has_row,
+    rows_of,
     value_of,
 )
 from keepwell.store.records import Job
 from keepwell.store.tables import jobs
 
-JobKind = Literal["embed", "index", "judge", "rejudge", "extract", "review", "refresh"]
+JobKind = Literal["embed", "link", "pack", "index", "judge", "rejudge", "extract", "review", "refresh"]
+
+# A bank's jobs of these kinds run one at a time, oldest first, however many workers there are.
+IN_ORDER: tuple[JobKind, ...] = ("link", "pack", "index", "judge", "rejudge", "refresh")
 
 CHANNEL = "keepwell_jobs"
 # Each worker holds this advisory lock, shared, so that doctor can tell whether one runs.
@@ -50,21 +60,7 @@ _IS_WAITING = ~jobs.c.failed
 _IN_A_WHILE = func.now() + bindparam("wait", type_=Interval)
 
 
-def _add() -> Executable:
-    after_its_own = value_of(func.max(jobs.c.turn) + 1, jobs, jobs.c.bank == BANK, jobs.c.kind == _KIND)
-    head_of_queue = value_of(func.min(jobs.c.turn), jobs, jobs.c.kind == _KIND, _IS_WAITING)
-    row = select(
-        BANK,
-        _KIND,
-        IDS,
-        bindparam("operation", type_=Text),
-        _IN_A_WHILE,
-        func.greatest(after_its_own, head_of_queue, 0),
-    )
-    return insert(jobs).from_select(["bank", "kind", "records", "operation", "due_at", "turn"], row)
-
-
-_ADD = _add()
+_ADD = insert(jobs).values(due_at=_IN_A_WHILE)
 
 
 async def add(
@@ -75,13 +71,14 @@ async def add(
     operation: str | None = None,
     delay: timedelta = timedelta(),
 ) -> None:
-    """Queue a job for each batch. A bank's first job joins the head of the queue, so banks take turns."""
-    shared = {"bank": bank, "of_kind": kind, "operation": operation, "wait": delay}
-    await db.run_each(_ADD, [{**shared, "ids": batch} for batch in batches])
+    """Queue a job for each batch."""
+    shared = {"bank": bank, "kind": kind, "operation": operation, "wait": delay}
+    await db.run_each(_ADD, [{**shared, "records": batch} for batch in batches])
 
 
-async def is_queued(db: Session, bank: int, kind: JobKind) -> bool:
-    return bool(await db.value(select(exists().where(jobs.c.bank == bank, jobs.c.kind == kind, _IS_WAITING))))
+async def is_queued(db: Session, bank: int, kind: JobKind, more_than: int = 0) -> bool:
+    queued = select(jobs.c.id).where(jobs.c.bank == bank, jobs.c.kind == kind, _IS_WAITING)
+    return bool(await db.value(select(queued.offset(more_than).exists())))
 
 
 _BACKLOG = select(func.count()).where(jobs.c.bank == BANK, _IS_WAITING)
@@ -95,20 +92,37 @@ async def any_waiting(db: Session) -> bool:
     return bool(await db.value(select(exists().where(_IS_WAITING))))
 
 
-def _claim() -> Executable:
-    due, earlier = jobs.alias("due"), jobs.alias("earlier")
-    is_blocked = exists().where(
-        earlier.c.bank == due.c.bank,
+def _next_bank(after: ColumnElement[int]) -> ColumnElement[int]:
+    """The first bank past this one that has a job of the kind waiting."""
+    queued = jobs.alias()
+    later = rows_of(queued, queued.c.kind == _KIND, ~queued.c.failed, queued.c.bank > after)
+    return later.with_only_columns(queued.c.bank).order_by(queued.c.bank).limit(constant(1)).scalar_subquery()
+
+
+@cache
+def _claim(in_order: bool) -> Executable:
+    """It steps from bank to bank and stops at the first job, so neither idle banks nor a long backlog slow it."""
+    turns = select(_next_bank(bindparam("last_bank", type_=Integer)).label("bank")).cte(
+        "turns", recursive=True
+    )
+    turns = turns.union_all(select(_next_bank(turns.c.bank)).where(turns.c.bank.is_not(None)))
+    due, earlier, own = jobs.alias("due"), jobs.alias("earlier"), jobs.alias("own")
+    is_blocked = has_row(
+        earlier,
+        earlier.c.bank == turns.c.bank,
         earlier.c.kind == any_(array_parameter("after", Text)),
         ~earlier.c.failed,
     )
-    first = (
-        select(due.c.bank, due.c.id)
-        .where(due.c.kind == _KIND, ~due.c.failed, due.c.due_at <= func.now(), ~is_blocked)
-        .order_by(due.c.turn, due.c.id)
-        .limit(constant(1))
-        .with_for_update(skip_locked=True)
-    )
+    chosen = rows_of(due, due.c.bank == turns.c.bank, ~due.c.failed, due.c.due_at <= func.now(), ~is_blocked)
+    if in_order:  # A job that is running, or is to be tried again, is not due, and so holds back the others.
+        oldest = value_of(
+            func.min(own.c.id), own, own.c.kind == _KIND, own.c.bank == turns.c.bank, ~own.c.failed
+        )
+        chosen = chosen.where(due.c.id == oldest)
+    else:
+        chosen = chosen.where(due.c.kind == _KIND).order_by(due.c.id)
+    job = chosen.limit(constant(1)).with_for_update(skip_locked=True).lateral()
+    first = select(job.c.bank, job.c.id).select_from(turns.join(job, true())).limit(constant(1))
     return (
         jobs.update()
         .where(tuple_(jobs.c.bank, jobs.c.id) == first.scalar_subquery())
@@ -117,12 +131,20 @@ def _claim() -> Executable:
     )
 
 
-_CLAIM = _claim()
+async def claim(
+    db: Session, kind: JobKind, after: Sequence[JobKind], lease: timedelta, last_bank: int = 0
+) -> Job | None:
+    """Take a due job from a bank that has no jobs of the kinds in `after` left.
 
-
-async def claim(db: Session, kind: JobKind, after: Sequence[JobKind], lease: timedelta) -> Job | None:
-    """Take the next due job from a bank that has no jobs of the kinds in `after` left."""
-    return await db.first(Job, _CLAIM, of_kind=kind, after=after, wait=lease)
+    Banks take turns: the search starts past `last_bank`, and comes round to it last.
+    """
+    for start in dict.fromkeys((last_bank, 0)):
+        job = await db.first(
+            Job, _claim(kind in IN_ORDER), of_kind=kind, after=after, wait=lease, last_bank=start
+        )
+        if job:
+            return job
+    return None
 
 
 def _is_held(job: Job) -> Condition:
@@ -136,6 +158,13 @@ async def extend(db: Session, job: Job, lease: timedelta) -> None:
 
 async def finish(db: Session, job: Job) -> None:
     await db.run(jobs.delete().where(_is_held(job)))
+
+
+async def advance(db: Session, job: Job, rest: Sequence[int]) -> None:
+    """Hand back a job of which only these records are left, so that another bank may have a turn."""
+    await db.run(
+        jobs.update().where(_is_held(job)).values(records=rest, attempts=0, error=None, due_at=func.now())
+    )
 
 
 async def release(db: Session, job: Job, wait: timedelta = timedelta()) -> None:
@@ -177,22 +206,12 @@ async def page(db: Session, bank: int, failed: bool | None, limit: int, offset: 
 
 async def retry(db: Session, bank: int, ids: Sequence[int] = (), kinds: Sequence[str] = ()) -> int:
     """Give failed jobs a fresh start: all of the bank's, unless `ids` or `kinds` say which."""
-    other = jobs.alias("other")
-    head_of_queue = value_of(func.min(other.c.turn), other, other.c.kind == jobs.c.kind, ~other.c.failed)
     chosen = jobs.update().where(jobs.c.bank == bank, jobs.c.failed)
     if ids:
         chosen = chosen.where(among(jobs.c.id, ids))
     if kinds:
         chosen = chosen.where(among(jobs.c.kind, kinds))
-    return await db.run(
-        chosen.values(
-            failed=False,
-            attempts=0,
-            error=None,
-            due_at=func.now(),
-            turn=func.greatest(jobs.c.turn, head_of_queue),
-        )
-    )
+    return await db.run(chosen.values(failed=False, attempts=0, error=None, due_at=func.now()))
 
 
 @dataclass(frozen=True)
@@ -227,13 +246,21 @@ async def listen(db: Session, changed: Callable[[], None]) -> None:
     await db.listen(CHANNEL, changed)
 
 
-_UNTIL_NEXT_DUE = select(func.min(jobs.c.due_at) - func.now()).where(_IS_WAITING, jobs.c.due_at > func.now())
+@dataclass(frozen=True)
+class Outlook:
+    kinds: list[JobKind]  # those of which a job is waiting
+    next_due: timedelta | None  # how long it is until a delay, a wait before a retry or a lease next ends
 
 
-async def until_next_due(db: Session) -> timedelta | None:
-    """How long it is until a delay, a wait before a retry or a lease next ends."""
-    wait: timedelta | None = await db.value(_UNTIL_NEXT_DUE)
-    return wait
+_KINDS = each(kind=array_parameter("kinds", Text))
+_OUTLOOK = select(
+    array_of(select(_KINDS.c.kind).where(has_row(jobs, jobs.c.kind == _KINDS.c.kind, _IS_WAITING))),
+    value_of(func.min(jobs.c.due_at) - func.now(), jobs, _IS_WAITING, jobs.c.due_at > func.now()),
+)
+
+
+async def outlook(db: Session) -> Outlook:
+    return await db.one(Outlook, _OUTLOOK, kinds=get_args(JobKind))
 
 
 async def has_worker(db: Session) -> bool:

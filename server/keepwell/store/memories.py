@@ -144,7 +144,13 @@ async def set_tags(db: Session, bank: int, ids: Sequence[int], tags: Sequence[st
 
 async def retire(writer: Writer, retired: Sequence[Memory], at: datetime) -> None:
     """Keep these as history, out of every search but one as of an earlier time."""
-    await _unindex(writer, retired)
+    await postings.remove(writer.db, writer.bank.id, retired)
+    await mark_retired(writer, retired, at)
+
+
+async def mark_retired(writer: Writer, retired: Sequence[Memory], at: datetime) -> None:
+    """Their postings are left to a `pack` job. Until then a search nominates them, and turns them down."""
+    _uncount(writer, retired)
     db, bank, ids = writer.db, writer.bank.id, [memory.id for memory in retired]
     await db.run(
         memories.update().where(memories.c.bank == bank, among(memories.c.id, ids)).values(retired_at=at)
@@ -156,7 +162,8 @@ async def retire(writer: Writer, retired: Sequence[Memory], at: datetime) -> Non
 
 async def erase(writer: Writer, erased: Sequence[Memory]) -> None:
     """The entries of beliefs' histories stay, and no longer name these memories."""
-    await _unindex(writer, [memory for memory in erased if memory.retired_at is None])
+    await postings.remove(writer.db, writer.bank.id, erased)
+    _uncount(writer, [memory for memory in erased if memory.retired_at is None])
     db, bank, ids = writer.db, writer.bank.id, [memory.id for memory in erased]
     for reference in (history.c.memory, history.c.worded_by):
         await db.run(
@@ -165,11 +172,9 @@ async def erase(writer: Writer, erased: Sequence[Memory]) -> None:
     await db.run(memories.delete().where(memories.c.bank == bank, among(memories.c.id, ids)))
 
 
-async def _unindex(writer: Writer, memories: Sequence[Memory]) -> None:
-    if memories:
-        await postings.remove(writer.db, writer.bank.id, memories)
-        writer.memory_count -= len(memories)
-        writer.term_count -= sum(memory.length for memory in memories)
+def _uncount(writer: Writer, memories: Sequence[Memory]) -> None:
+    writer.memory_count -= len(memories)
+    writer.term_count -= sum(memory.length for memory in memories)
 
 
 def _link() -> Executable:

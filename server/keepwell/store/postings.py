@@ -75,6 +75,11 @@ class Posting:
 _TERMS = array_parameter("terms", Text)
 
 
+def next_block_from(serial: int) -> int:
+    """The first serial, from this one on, with which a block begins."""
+    return serial + -serial % BLOCK_SIZE
+
+
 async def add(db: Session, bank: int, indexed: Iterable[tuple[Memory, Counter[str]]]) -> None:
     packed: defaultdict[tuple[str, int], bytes] = defaultdict(bytes)
     for memory, counts in indexed:
@@ -118,20 +123,35 @@ def _in_order(rows: FromClause) -> ColumnElement[bytes]:
     return func.string_agg(rows.c.entries, aggregate_order_by(constant(""), rows.c.block))
 
 
+def _loose() -> Query:
+    """The first block of each segment, up to a last one, that has rows in its other blocks."""
+    first = func.generate_series(0, bindparam("last", type_=Integer), SEGMENT_BLOCKS).column_valued()
+    later = (postings.c.block > first, postings.c.block < first + constant(SEGMENT_BLOCKS))
+    return select(first).where(has_row(postings, postings.c.bank == BANK, BY_BLOCK, *later))
+
+
 _JOIN = _joining()
+_LOOSE = _loose()
+# Old rows are rewritten both under the bank's lock and by the `pack` job, which does not hold it.
+_LOCK = select(func.pg_advisory_xact_lock(constant(0x706F_7374), BANK))
 
 
-async def join_segments(db: Session, bank: int, serials: range) -> None:
-    """Those that were filled by the memories with these serial numbers."""
-    size = SEGMENT_BLOCKS * BLOCK_SIZE
-    for segment in range(serials.start // size, serials.stop // size):
-        await db.run(_JOIN, bank=bank, first=segment * SEGMENT_BLOCKS)
+def full_segments(next_serial: int) -> int:
+    return next_serial // (SEGMENT_BLOCKS * BLOCK_SIZE)
+
+
+async def join_segments(db: Session, bank: int, next_serial: int) -> None:
+    """Those that are full. No memory with a lower serial may be still to come."""
+    await db.run(_LOCK, bank=bank)
+    for first in await db.column(_LOOSE, bank=bank, last=(full_segments(next_serial) - 1) * SEGMENT_BLOCKS):
+        await db.run(_JOIN, bank=bank, first=first)
 
 
 async def remove(db: Session, bank: int, memories: Sequence[Memory]) -> None:
     """Drop these memories' entries. Their blocks are searched, so it does not matter how terms were made."""
     if not memories:
         return
+    await db.run(_LOCK, bank=bank)
     gone = np.array([memory.id for memory in memories])
     blocks = {memory.serial // BLOCK_SIZE for memory in memories}
     blocks |= {block - block % SEGMENT_BLOCKS for block in blocks}

@@ -431,18 +431,19 @@ jobs = Table(
     metadata,
     _bank(),
     Column("id", BigInteger, Identity(), primary_key=True),
-    _one_of("kind", "embed", "index", "judge", "rejudge", "extract", "review", "refresh"),
+    _one_of("kind", "embed", "link", "pack", "index", "judge", "rejudge", "extract", "review", "refresh"),
     _required("records", ARRAY(BigInteger)),
     Column("operation", Text),
-    _required("turn", BigInteger),
     _required("attempts", Integer, "0"),
     _stamp("due_at"),  # while it runs, the end of its lease
     _required("failed", Boolean, "false"),
     Column("error", Text),
     _stamp("created_at"),
     _in_bank(),
-    Index("jobs_of_kind", "bank", "kind", "turn"),
-    Index("jobs_queue", "kind", "turn", "id", postgresql_where=text("NOT failed")),  # shared by all banks
+    Index("jobs_of_kind", "bank", "kind"),
+    # These two are shared by all banks.
+    Index("jobs_queue", "kind", "bank", "id", postgresql_where=text("NOT failed")),
+    Index("jobs_due", "due_at", postgresql_where=text("NOT failed")),
 )
 
 llm_usage = Table(
