@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from keepwell import exceptions
 from keepwell.exceptions import InvalidInput, KeepwellError, Unavailable
 from keepwell.text.bank_names import check_bank_name
-from keepwell.text.hosts import is_loopback
+from keepwell.text.hosts import checked_key, is_loopback
 
 TIMEOUT_SECONDS = 300
 IDLE_SECONDS = 5  # A server keeps a connection for longer, so that no request crosses its closing.
@@ -40,9 +40,7 @@ class Http:
             raise InvalidInput(
                 f"{self.url[:80]!r} is not a server's URL. Give one like http://127.0.0.1:8888."
             )
-        key = (key or "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise InvalidInput("The API key has characters that no key has. Copy it again.")
+        key = checked_key(key, "The API key")
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         parts = urlsplit(self.url)
         is_local = is_local or is_loopback(parts.hostname or "")

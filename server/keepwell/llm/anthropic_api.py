@@ -3,11 +3,11 @@
 from typing import Any
 
 import anthropic
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from keepwell.llm.providers import Completion, Mode, Prompt
+from keepwell.llm.providers import Completion, Mode, Prompt, faults_of
 from keepwell.llm.schemas import closed
-from keepwell.models.remote import Fault, FaultCause, fault_of, http_client
+from keepwell.models.remote import FaultCause, http_client
 
 CAUSE_BY_STOP_REASON = {
     "max_tokens": FaultCause.CUT_SHORT,
@@ -56,7 +56,7 @@ class AnthropicApi:
         options: dict[str, Any] = {}
         if mode == "strict":
             options["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
-        try:
+        with faults_of(anthropic):
             response = await self._messages.create(
                 model=self._model,
                 max_tokens=prompt.max_tokens,
@@ -65,14 +65,6 @@ class AnthropicApi:
                 **options,
             )
             body = Body.model_validate_json(response.http_response.content)
-        except anthropic.APIStatusError as error:
-            raise fault_of(error.response) from None
-        except anthropic.APITimeoutError:
-            raise Fault(FaultCause.SLOW) from None
-        except anthropic.APIConnectionError:
-            raise Fault(FaultCause.UNREACHABLE) from None
-        except ValidationError:
-            raise Fault(FaultCause.NOT_AN_ANSWER) from None
         text = "".join(block.text for block in body.content)
         fault_cause = CAUSE_BY_STOP_REASON.get(body.stop_reason or "")
         return Completion(text, fault_cause, body.usage.input_tokens, body.usage.output_tokens)

@@ -11,7 +11,8 @@ from keepwell.exceptions import InvalidInput
 from keepwell.llm.providers import PRESETS, Api, Completion, Mode, Preset, Prompt
 from keepwell.llm.schemas import check_schema, fits
 from keepwell.models.language_model import Llm, LlmConfig, LlmFailed, Reply
-from keepwell.models.remote import Fault, FaultCause, checked_key, checked_url, with_retries
+from keepwell.models.remote import Fault, FaultCause, checked_url, with_retries
+from keepwell.text.hosts import checked_key
 from keepwell.text.tokens import estimate_tokens
 
 MODEL, KEY, URL = "KEEPWELL_LLM_MODEL", "KEEPWELL_LLM_API_KEY", "KEEPWELL_LLM_BASE_URL"

@@ -3,11 +3,11 @@
 from typing import Any
 
 import openai
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from keepwell.llm.providers import Completion, LimitParameter, Mode, Prompt
+from keepwell.llm.providers import Completion, LimitParameter, Mode, Prompt, faults_of
 from keepwell.llm.schemas import closed
-from keepwell.models.remote import Fault, FaultCause, bearer, cause_of, fault_of, http_client
+from keepwell.models.remote import Fault, FaultCause, bearer, cause_of, http_client
 
 CAUSE_BY_STOP_REASON = {
     "length": FaultCause.CUT_SHORT,
@@ -82,7 +82,7 @@ class OpenAiApi:
 
     async def _send(self, prompt: Prompt, mode: Mode, parameter: LimitParameter) -> Completion:
         options: dict[str, Any] = {parameter: prompt.max_tokens, **_format(prompt.schema, mode)}
-        try:
+        with faults_of(openai):
             response = await self._completions.create(
                 model=self._model,
                 messages=[
@@ -92,14 +92,6 @@ class OpenAiApi:
                 **options,
             )
             return _completion(Body.model_validate_json(response.http_response.content))
-        except openai.APIStatusError as error:
-            raise fault_of(error.response) from None
-        except openai.APITimeoutError:
-            raise Fault(FaultCause.SLOW) from None
-        except openai.APIConnectionError:
-            raise Fault(FaultCause.UNREACHABLE) from None
-        except ValidationError:
-            raise Fault(FaultCause.NOT_AN_ANSWER) from None
 
 
 def _format(schema: dict[str, Any], mode: Mode) -> dict[str, Any]:

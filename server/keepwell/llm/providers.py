@@ -1,9 +1,14 @@
 """How the providers differ, and what Keepwell needs of each one's API."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Literal, Protocol
 
-from keepwell.models.remote import FaultCause
+from pydantic import ValidationError
+
+from keepwell.models.remote import Fault, FaultCause, fault_of
 
 # Ways to ask for JSON: a schema that the provider enforces, a schema as given, any JSON, the prompt alone.
 Mode = Literal["strict", "json_schema", "json_object", "prompt"]
@@ -66,3 +71,18 @@ class Api(Protocol):
         """Raises Fault."""
 
     async def close(self) -> None: ...
+
+
+@contextmanager
+def faults_of(sdk: ModuleType) -> Iterator[None]:
+    """Turns the errors of an SDK, and an answer of the wrong shape, into faults. Both SDKs name theirs alike."""
+    try:
+        yield
+    except sdk.APIStatusError as error:
+        raise fault_of(error.response) from None
+    except sdk.APITimeoutError:
+        raise Fault(FaultCause.SLOW) from None
+    except sdk.APIConnectionError:
+        raise Fault(FaultCause.UNREACHABLE) from None
+    except ValidationError:
+        raise Fault(FaultCause.NOT_AN_ANSWER) from None

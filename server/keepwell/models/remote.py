@@ -83,13 +83,6 @@ def checked_url(url: str, setting: str) -> str:
     )
 
 
-def checked_key(key: str | None, setting: str) -> str:
-    key = (key or "").strip()
-    if not (key.isascii() and key.isprintable()):
-        raise InvalidInput(f"{setting} holds a character that no key has. Copy the key again.")
-    return key
-
-
 def bearer(key: str) -> dict[str, str]:
     return {"authorization": f"Bearer {key}"} if key else {}
 

@@ -14,12 +14,12 @@ from keepwell.models.remote import (
     Fault,
     FaultCause,
     bearer,
-    checked_key,
     checked_url,
     fault_of,
     http_client,
     with_retries,
 )
+from keepwell.text.hosts import checked_key
 
 MODEL, KEY, URL = "KEEPWELL_EMBEDDING_MODEL", "KEEPWELL_EMBEDDING_API_KEY", "KEEPWELL_EMBEDDING_URL"
 

@@ -8,17 +8,15 @@ from pydantic import Field
 
 from keepwell.arguments import Arguments, Label, Tags
 from keepwell.exceptions import NotFound, TooLarge
-from keepwell.lookup import require
+from keepwell.reflection.reading import Reader
 from keepwell.secrets.masking import Masker
 from keepwell.services import Services
-from keepwell.store import banks, directives
+from keepwell.store import directives
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
 from keepwell.store.directives import Directive
-from keepwell.store.filters import passes
 from keepwell.store.ids import number_of, public_id
 from keepwell.store.records import Bank
-from keepwell.vocabulary import TagsMatch
 
 # They go into every prompt.
 MAX_DIRECTIVES = 100
@@ -87,23 +85,6 @@ async def delete(services: Services, name: str, id_: str) -> None:
         await directives.delete(writer.db, writer.bank.id, found.id)
 
 
-async def listed(
-    services: Services, name: str, tags: Sequence[str] = (), match: TagsMatch = "any"
-) -> list[tuple[Bank, Directive]]:
-    async with services.database.read() as db:
-        bank = await banks.find(db, name)
-        if bank is None:
-            return []
-        found = await directives.every(db, bank.id)
-    return [(bank, directive) for directive in found if passes(directive.tags, tags, match)]
-
-
-async def get(services: Services, name: str, id_: str) -> tuple[Bank, Directive]:
-    async with services.database.read() as db:
-        bank = await require(services, db, name)
-        return bank, await _find(db, bank, id_)
-
-
 async def applying(db: Session, bank: Bank, tags: Sequence[str] | None) -> list[Directive]:
     """The active ones that are untagged or share one of these tags. With None, all the active ones."""
     return [
@@ -119,6 +100,10 @@ async def _find(db: Session, bank: Bank, id_: str) -> Directive:
         if directive.id == number:
             return directive
     raise NotFound(f"Bank '{bank.name}' has no directive {id_[:80]!r}. GET its /directives for their ids.")
+
+
+_reader = Reader(directives.every, _find)
+listed, get = _reader.listed, _reader.get
 
 
 def record(bank: Bank, directive: Directive) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Mental models: standing questions whose answers are kept written. `refresh.py` writes the answers."""
 
 import secrets
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -9,17 +8,15 @@ from pydantic import Field
 
 from keepwell.arguments import Arguments, Label, QueryText, Tags
 from keepwell.exceptions import Conflict, NotFound, TooLarge
-from keepwell.lookup import require
+from keepwell.reflection.reading import Reader
 from keepwell.secrets.masking import Masker
 from keepwell.services import Services
-from keepwell.store import banks, jobs, mental_models, requests
+from keepwell.store import jobs, mental_models, requests
 from keepwell.store.banks import Writer
 from keepwell.store.database import Session
-from keepwell.store.filters import passes
 from keepwell.store.ids import number_of, public_id
 from keepwell.store.mental_models import Definition, MentalModel, Version
 from keepwell.store.records import Bank
-from keepwell.vocabulary import TagsMatch
 
 MAX_MODELS = 50  # each is searched for again after every burst of writes
 DEFAULT_TOKENS = 800
@@ -129,23 +126,6 @@ async def delete(services: Services, name: str, model: str) -> None:
         await mental_models.delete(writer.db, writer.bank.id, found.id)
 
 
-async def listed(
-    services: Services, name: str, tags: Sequence[str] = (), match: TagsMatch = "any"
-) -> list[tuple[Bank, MentalModel]]:
-    async with services.database.read() as db:
-        bank = await banks.find(db, name)
-        if bank is None:
-            return []
-        found = await mental_models.every(db, bank.id)
-    return [(bank, model) for model in found if passes(model.tags, tags, match)]
-
-
-async def get(services: Services, name: str, model: str) -> tuple[Bank, MentalModel]:
-    async with services.database.read() as db:
-        bank = await require(services, db, name)
-        return bank, await _find(db, bank, model)
-
-
 async def history(services: Services, name: str, model: str) -> list[Version]:
     """Newest first."""
     bank, found = await get(services, name, model)
@@ -163,6 +143,10 @@ async def _find(db: Session, bank: Bank, text: str) -> MentalModel:
             f"Bank '{bank.name}' has no mental model {text[:80]!r}. `brief` lists those that it has."
         )
     return found
+
+
+_reader = Reader(mental_models.every, _find)
+listed, get = _reader.listed, _reader.get
 
 
 def staleness(model: MentalModel) -> str | None:
