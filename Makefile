@@ -7,6 +7,10 @@ SUPPORTED := import sys, sysconfig; \
 # A .venv is made again if its Python is gone or unsupported, if it has no pip, or if it has been moved.
 VENV_WORKS := $(shell $(BIN)/python -c '$(SUPPORTED); import pip; \
 	sys.exit(sys.prefix not in open(".venv/pyvenv.cfg", encoding="utf-8").read())' 2>/dev/null && echo yes)
+# pip would compile every module of every package, and Keepwell imports under half of them. This compiles those.
+COMPILE := $(BIN)/python -E -P -c 'import alembic.command, dotenv, keepwell.client.typed, keepwell.in_process; \
+	import keepwell.agents.hooks.background, keepwell.agents.hooks.respond, keepwell.models.build; \
+	from keepwell.cli import COMMANDS, main; [main.get_command(None, name) for name in COMMANDS]'
 PLATFORMS := x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin x86_64-pc-windows-msvc
 # The LoCoMo file for `make bench` and `make fit`, and more arguments for a target's program.
 LOCOMO ?= $(wildcard ../shared/data/locomo-dev.json)
@@ -75,9 +79,11 @@ lock: .venv/installed-dev
 
 .venv/installed: pyproject.toml requirements.lock .venv/pyvenv.cfg
 	@echo "Installing Keepwell into .venv"
-	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --constraint requirements.lock --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/installed-dev: pyproject.toml requirements.lock .venv/pyvenv.cfg
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	@$(COMPILE)
 	@touch .venv/installed $@

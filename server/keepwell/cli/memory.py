@@ -21,6 +21,7 @@ from keepwell.cli.options import (
 )
 from keepwell.client.http import Http, bank_path, call, segment
 from keepwell.settings import Settings
+from keepwell.text.decoding import decode
 
 ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate", "done")
 
@@ -93,8 +94,6 @@ def retain(
 
 
 def _standard_input(encoding: str | None) -> str:
-    from keepwell.text.decoding import decode  # It is slow to import, and no other command here needs it.
-
     decoded = decode(sys.stdin.buffer.read(), "Standard input", encoding)
     if decoded.remark:
         say(decoded.remark, err=True)

@@ -17,6 +17,7 @@ from keepwell.agents.server_process import announced
 from keepwell.cli.options import say, with_settings
 from keepwell.client.address import find_server
 from keepwell.exceptions import Conflict, Unavailable
+from keepwell.models.allocator import share_one_heap
 from keepwell.settings import Settings
 
 # Other libraries quote the requests that they complain of.
@@ -38,6 +39,7 @@ def serve(settings: Settings, idle_seconds: int | None) -> None:
     from keepwell.web import server  # It is slow to import, and the other commands do without it.
 
     set_up_logging(settings)
+    share_one_heap()
     url = find_server(settings)
     if url and url.endswith(f":{settings.port}"):
         raise Conflict(
@@ -63,6 +65,7 @@ def worker(settings: Settings) -> None:
     from keepwell.maintenance.runtime import open_services
 
     set_up_logging(settings)
+    share_one_heap()
 
     async def run() -> None:
         async with open_services(settings):

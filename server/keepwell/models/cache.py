@@ -11,6 +11,7 @@ from threading import Event
 
 from keepwell.exceptions import Unavailable
 from keepwell.models.adapter import ADAPTER_FILE
+from keepwell.models.allocator import release_freed_memory
 from keepwell.models.network import LOAD_ERRORS, ModelTask, Network
 
 # Raise this when the builder's output changes, so that older builds are not loaded.
@@ -28,12 +29,14 @@ def load_network(task: ModelTask, model: str, cache: Path, abandon: Event | None
     except OSError as error:
         raise _unavailable(task, model, cache, str(error)) from error
     try:
-        return Network(entry)
+        network = Network(entry)
     except LOAD_ERRORS as error:
         raise Unavailable(
             f"The cached {task} model {model!r} is damaged: {error}. Delete {entry} to have it built again, "
             "or set KEEPWELL_MODEL_CACHE to another folder."
         ) from error
+    release_freed_memory()
+    return network
 
 
 def cache_entry(task: ModelTask, model: str, cache: Path) -> Path:

@@ -1,5 +1,6 @@
 """A built model: the files in its folder, and running it on a text."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -10,7 +11,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime
-from tokenizers import Tokenizer, Truncation
+from tokenizers import CompiledTokenizer, Tokenizer, Truncation
 
 ModelTask = Literal["embedding", "rerank", "entailment"]
 Pooling = Literal["mean", "cls", "max", "lasttoken"]
@@ -65,10 +66,7 @@ class Network:
 
     def __init__(self, folder: Path) -> None:
         self.manifest = Manifest.read(folder)
-        tokenizer = Tokenizer.from_file(folder / TOKENIZER_FILE)
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(max_length=self.manifest.max_tokens)
-        self._tokenizer = tokenizer.compile()
+        self._tokenizer = _open_tokenizer(folder / TOKENIZER_FILE, self.manifest.max_tokens)
         self._session = _open_session(folder / GRAPH_FILE)
         self._inputs = {node.name for node in self._session.get_inputs()}
         outputs = [node.name for node in self._session.get_outputs()]
@@ -102,6 +100,20 @@ class Network:
     def _bounded(self, text: str) -> str:
         head = text[: self.manifest.max_tokens * CHARACTERS_PER_TOKEN]
         return head.encode(errors="replace").decode()  # The tokenizer refuses lone surrogates.
+
+
+_tokenizers: dict[bytes, CompiledTokenizer] = {}
+
+
+def _open_tokenizer(file: Path, max_tokens: int) -> CompiledTokenizer:
+    """Models that have the same one share it, as the default embedder and reranker do."""
+    tokenizer = Tokenizer.from_file(file)
+    tokenizer.padding = None
+    tokenizer.truncation = Truncation(max_length=max_tokens)
+    settings_hash = hashlib.sha256(tokenizer.to_str().encode()).digest()
+    if settings_hash not in _tokenizers:
+        _tokenizers[settings_hash] = tokenizer.compile()
+    return _tokenizers[settings_hash]
 
 
 def _open_session(graph: Path) -> onnxruntime.InferenceSession:

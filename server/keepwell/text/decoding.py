@@ -3,8 +3,6 @@
 import codecs
 from dataclasses import dataclass
 
-import chardet
-
 from keepwell.exceptions import InvalidInput
 
 UNICODE = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be".split()
@@ -27,6 +25,8 @@ class Decoded:
 
 def decode(data: bytes, what: str, encoding: str | None = None) -> Decoded:
     """`what` names the data in an error. `encoding` overrules the guess for data that is not Unicode."""
+    import chardet  # It is slow to import and large, and most processes never read a file.
+
     has_few_accents = len(set(data.translate(None, _ASCII))) <= FEW_ACCENTS
     detected = chardet.detect(
         data,
