@@ -89,6 +89,15 @@ class View:
         await self._load(ids)
         return [self._beliefs[number] for number in ids if number in self._beliefs]
 
+    async def ended_by(self, beliefs: Collection[Observation]) -> list[Observation]:
+        """The superseded beliefs that these took the place of."""
+        ids = {belief.id for belief in beliefs}
+        await self._load(ids)
+        earlier = {
+            each.earlier for each in self._rivalries if each.later in ids and each.verdict != "disputes"
+        }
+        return [belief for belief in await self.get(earlier) if belief.status == "superseded"]
+
     async def successors(self, belief: Observation) -> list[Observation]:
         """What holds in a superseded belief's place, the latest first."""
         return (await self.successors_of([belief])).get(belief.id, [])

@@ -160,6 +160,7 @@ class _BankGatherer:
         return _interleaved([surveyed, await self._searched(results)])
 
     async def _searched(self, results: Sequence[Result]) -> list[list[Point]]:
+        await self._reader.read_ahead([belief for result in results for belief in result.beliefs])
         return [
             await self._reader.of_belief(result.belief)
             if result.belief and result.as_belief

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from keepwell.beliefs.later import LaterFinder, likeliest
+from keepwell.beliefs.later import Later, LaterFinder, likeliest
 from keepwell.secrets.masking import masked_answer
-from keepwell.store import memories, observations
+from keepwell.store import memories
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
 from keepwell.store.ids import public_id
@@ -71,6 +71,14 @@ class PointReader:
         self.view = self._later.views[bank.id]
         self._asked = asked
         self._shows_beliefs = beliefs
+        self._said_later: dict[int, list[Later]] = {}  # by belief
+        self._memories: dict[int, Memory] = {}
+
+    async def read_ahead(self, beliefs: Sequence[Observation]) -> None:
+        """Read together what the points of these beliefs will need, which would take many queries one by one."""
+        await self._later_than(beliefs)
+        shown = [*beliefs, *await self.view.ended_by(beliefs)]
+        self._memories |= {memory.id: memory for memory in (await self.view.latest_memories(shown)).values()}
 
     async def resting_on(self, found: Sequence[Memory]) -> dict[int, list[Observation]]:
         resting = await self.view.resting_on([memory.id for memory in found])
@@ -119,24 +127,18 @@ class PointReader:
 
     async def _with_later(self, point: Point, beliefs: Sequence[Observation]) -> list[Point]:
         """What may outdate a point comes before it, so that no cut leaves the point without."""
-        found = await self._later.about(self.bank, beliefs)
-        later = likeliest(each for own in found.values() for each in own)
+        later = likeliest(await self._later_than(beliefs))
         texts = {
             each.memory: shorten(masked_answer(self.bank, each.text), 2 * LONGEST_POINT) for each in later
         }
         points = [
             Point(self.bank, public_id(self.bank, "mem", m.id), texts[m.id], texts[m.id], m, {m.id: m.text})
-            for m in await memories.get(self.db, self.bank.id, list(texts))
+            for m in await self._read(list(texts))
         ]
         return [*points, replace(point, later=tuple(each.id for each in points))]
 
     async def _predecessors(self, beliefs: Sequence[Observation], successor: Point) -> list[Point]:
-        ids = {belief.id for belief in beliefs}
-        rivalries = await observations.rivalries_of(self.db, self.bank.id, ids) if ids else []
-        earlier = await self.view.get(
-            {r.earlier for r in rivalries if r.later in ids and r.verdict != "disputes"}
-        )
-        ended = sorted((b for b in earlier if b.status == "superseded"), key=lambda b: (b.last_said_at, b.id))
+        ended = sorted(await self.view.ended_by(beliefs), key=lambda belief: (belief.last_said_at, belief.id))
         return [replace(p, successor=successor.id) for p in await self._points(ended[::-1][:MOST_BESIDE])]
 
     async def _points(self, beliefs: Sequence[Observation]) -> list[Point]:
@@ -148,10 +150,20 @@ class PointReader:
             sources = {item.memory: item.quote for item in (*worded, *quoted)}
             id_ = public_id(self.bank, "obs", belief.id)
             text = shorten(masked_answer(self.bank, belief.text), 2 * LONGEST_POINT)
-            for memory in await memories.get(self.db, self.bank.id, [item.memory for item in quoted]):
+            for memory in await self._read([item.memory for item in quoted]):
                 quote = masked_answer(self.bank, quoted[0].quote)
                 points.append(Point(self.bank, id_, text, quote, memory, sources, belief, True))
         return points
+
+    async def _later_than(self, beliefs: Sequence[Observation]) -> list[Later]:
+        unread = [belief for belief in beliefs if belief.id not in self._said_later]
+        self._said_later |= {belief.id: [] for belief in unread} | await self._later.about(self.bank, unread)
+        return [each for belief in beliefs for each in self._said_later[belief.id]]
+
+    async def _read(self, ids: Sequence[int]) -> list[Memory]:
+        unread = [number for number in ids if number not in self._memories]
+        self._memories |= {memory.id: memory for memory in await memories.get(self.db, self.bank.id, unread)}
+        return [self._memories[number] for number in ids if number in self._memories]
 
 
 def _share(text: str, among: set[str]) -> float:

@@ -73,7 +73,7 @@ async def add(writer: Writer, new: Sequence[Memory]) -> None:
 
 async def get(db: Session, bank: int, ids: Sequence[int]) -> list[Memory]:
     """Those that exist, in the order given."""
-    return await db.all(Memory, _GET, bank=bank, ids=ids)
+    return await db.all(Memory, _GET, bank=bank, ids=ids) if ids else []
 
 
 async def handoffs(db: Session, bank: int) -> list[Memory]:

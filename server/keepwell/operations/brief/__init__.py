@@ -75,7 +75,9 @@ async def brief(services: Services, name: str, request: BriefRequest) -> Brief:
             await banks.note_missed_read(db, name)
             note = await empty_hint(services, db, name, own.bank if own else None)
     # Text has little room, so there only what comes from another bank says where it is from.
-    labelled = {bank.id for bank in linked} | {each.bank.id for each in found if linked and not request.as_text}
+    labelled = {bank.id for bank in linked} | {
+        each.bank.id for each in found if linked and not request.as_text
+    }
     sections = [
         _Sections(each, later[each.bank.id], notes[each.bank.id], each.bank.id in labelled) for each in found
     ]
