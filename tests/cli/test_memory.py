@@ -1,6 +1,11 @@
 import json
+import os
+import pty
+import subprocess
+import termios
+from contextlib import suppress
 
-from tests.harness import run
+from tests.harness import KEEPWELL, environment, run
 
 
 def test_commands_work_with_no_server_and_the_memory_outlives_them(tmp_path):
@@ -50,3 +55,21 @@ def test_a_refusal_is_one_line_and_a_failing_status(server):
     assert done.returncode == 1
     assert "ambiguous" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_large_retain_shows_progress_on_a_terminal_and_keeps_it_out_of_the_answer(server, bank):
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    content = f"Assistant: {'All is as usual at the plant. ' * 30}\n" * 100
+    command = [*KEEPWELL, "retain", "--bank", bank.name, "--wait", "--json", content]
+    shown = b""
+    with subprocess.Popen(
+        command, env=environment(server.home), stdout=subprocess.PIPE, stderr=terminal
+    ) as process:
+        os.close(terminal)
+        with suppress(OSError), os.fdopen(screen, "rb", buffering=0) as output:
+            for part in iter(lambda: output.read(1024), b""):
+                shown += part
+        assert json.loads(process.stdout.read())["status"] == "stored"
+    assert f"Storing {len(content):,} characters: 00:00".encode() in shown
+    assert b"Background jobs" in shown

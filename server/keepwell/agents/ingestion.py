@@ -1,7 +1,7 @@
 """Sending a bank the commits and conversations that it has not digested yet."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,7 +41,8 @@ class Ingestion:
     def __post_init__(self) -> None:
         self._marks = call(self.http, "GET", bank_path(self.bank, "/ingest/marks"))["marks"]
 
-    def add_history(self, folder: Path) -> None:
+    def add_history(self, folder: Path, progress: Callable[[int, int], None] = lambda *_: None) -> None:
+        """`progress` is told how many commits are done, and of how many."""
         tips = self._marks.get(GIT_MARK, [])
         commits = [c for c in new_commits(folder, [] if self.reread else tips) if self._wanted(c.written_at)]
         for start in range(0, len(commits), COMMITS_AT_ONCE):
@@ -50,6 +51,7 @@ class Ingestion:
             paths = changed_paths(folder, batch)
             sent = [_commit(commit, paths[commit.hash]) for commit in batch]
             self._send(source="git", commits=sent, marks={GIT_MARK: reached})
+            progress(start + len(batch), len(commits))
         self.read += len(commits)
 
     def add_transcript(self, transcript: Transcript) -> None:

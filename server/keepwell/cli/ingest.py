@@ -21,6 +21,7 @@ from keepwell.agents.transcripts import (
     transcripts_in,
 )
 from keepwell.cli.options import connected, json_option, say, say_json, with_settings
+from keepwell.cli.progress import showing_progress
 from keepwell.exceptions import InvalidInput, NotFound
 from keepwell.settings import Settings
 from keepwell.text.plurals import count
@@ -54,9 +55,9 @@ def ingest() -> None:
 def git(settings: Settings, folder: Path, since: str | None, reread: bool, as_json: bool) -> None:
     """Digest the new commits of the repository in FOLDER (default: this one)."""
     start = parse_timestamp(since) if since else None
-    with connected(settings) as http:
+    with connected(settings) as http, showing_progress("Reading commits", "Read") as progress:
         run = Ingestion(http, named_bank(settings) or chosen_bank(bank_for(folder)), reread, start)
-        run.add_history(folder)
+        run.add_history(folder, progress)
     _report([run], "commit", as_json)
 
 
@@ -84,17 +85,20 @@ def transcripts(
     projects = _by_project(found, settings.bank) if everywhere else _of_this_project(found, bool(paths))
     runs: dict[str, Ingestion] = {}
     pauses = Pauses(settings.data_dir)
-    with connected(settings) as http:
+    done, total = 0, sum(map(len, projects.values()))
+    with connected(settings) as http, showing_progress("Reading conversations", "Read") as progress:
         for project, conversations in projects.items():
             bank = named_bank(settings) or chosen_bank(project)
             run = runs[bank] = runs.get(bank) or Ingestion(http, bank, reread, start, pauses)
             for transcript in conversations:
                 run.add_transcript(transcript)
+                done += 1
+                progress(done, total)
     if found or as_json:
         _report(list(runs.values()), "conversation", as_json)
     else:
         say(f"Found no transcripts of {', '.join(products)}. Name their files or folder.")
-    others = len(found) - sum(map(len, projects.values()))
+    others = len(found) - total
     if others and not as_json:
         say(f"Left out {count(others, 'conversation')} held outside this project; --all takes them too.")
 

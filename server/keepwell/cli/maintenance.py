@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import bank_option, connected, json_option, say, say_json, with_settings
+from keepwell.cli.progress import wait_for_jobs
 from keepwell.client.address import find_server
 from keepwell.client.http import Http, bank_path, call
 from keepwell.exceptions import KeepwellError, Unavailable

@@ -1,7 +1,7 @@
 """The tools, as commands."""
 
 import sys
-import time
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -19,11 +19,13 @@ from keepwell.cli.options import (
     say_notices,
     with_settings,
 )
-from keepwell.client.http import Http, bank_path, call, segment
+from keepwell.cli.progress import showing_time, wait_for_jobs
+from keepwell.client.http import bank_path, call, segment
 from keepwell.settings import Settings
 from keepwell.text.decoding import decode
 
 ACTIONS = ("correct", "retract", "confirm", "restore", "pin", "unpin", "supersede", "separate", "done")
+PROGRESS_FROM = 50_000  # characters
 
 tag_option = click.option("--tag", "tags", multiple=True, help="A tag; may be repeated.")
 budget_option = click.option("--budget", type=click.Choice(["low", "mid", "high"]), help="Default: mid.")
@@ -47,11 +49,6 @@ def _say_changes(answer: dict[str, Any]) -> None:
     if answer.get("may_outdate"):
         say("If one no longer holds: keepwell revise ID supersede. If both hold: ID separate.", dim=True)
     say_notices(answer)
-
-
-def wait_for_jobs(http: Http, bank: str) -> None:
-    while call(http, "GET", bank_path(bank, "/stats"))["pending_operations"]:
-        time.sleep(0.2)
 
 
 @click.command()
@@ -82,7 +79,9 @@ def retain(
     item["content"] = _standard_input(encoding) if content == "-" else content
     item["update_mode"] = "append" if append else None
     with connected(settings) as http:
-        answer = call(http, "POST", bank_path(settings.bank, "/memories"), json={"items": [item]})
+        size = len(item["content"])
+        with showing_time(f"Storing {size:,} characters") if size > PROGRESS_FROM else nullcontext():
+            answer = call(http, "POST", bank_path(settings.bank, "/memories"), json={"items": [item]})
         if wait:
             wait_for_jobs(http, settings.bank)
     if as_json:

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import click
 
-from keepwell.cli.memory import tag_option, wait_for_jobs
+from keepwell.cli.memory import tag_option
 from keepwell.cli.options import (
     bank_option,
     connected,
@@ -15,6 +15,7 @@ from keepwell.cli.options import (
     say_notices,
     with_settings,
 )
+from keepwell.cli.progress import wait_for_jobs
 from keepwell.client.http import bank_path, call
 from keepwell.settings import Settings
 

@@ -11,7 +11,6 @@ from typing import IO, Any, get_args
 import click
 
 from keepwell.caller import LOCAL
-from keepwell.cli.memory import wait_for_jobs
 from keepwell.cli.options import (
     bank_option,
     connected,
@@ -25,7 +24,7 @@ from keepwell.cli.options import (
     with_settings,
     yes_option,
 )
-from keepwell.cli.progress import showing_progress
+from keepwell.cli.progress import showing_progress, wait_for_jobs
 from keepwell.client.http import bank_path, call, with_query
 from keepwell.exceptions import InvalidInput, Unavailable
 from keepwell.files import atomic_write
