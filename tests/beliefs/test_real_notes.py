@@ -204,6 +204,30 @@ async def test_a_project_shows_its_newer_note_beside_a_linked_banks_belief(bank)
     assert not any("later" in result for result in await bank.recall("pnpm"))
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["the manual first", "the note first"])
+async def test_a_later_note_ends_a_manuals_belief_in_whichever_order_they_arrive(bank, order):
+    manual = {"content": "# API\n\nThe API listens on port 8080.", "document_id": "docs/server.md"}
+    note = {"content": "The API now listens on port 9090.", "timestamp": "2026-03-09T10:30:00Z"}
+    for item in (manual | {"timestamp": "2026-03-02T10:30:00Z"}, note)[::order]:
+        await bank.load([item])
+    assert {text[-5:]: status for text, status in (await bank.statuses()).items()} == {
+        "8080.": "superseded",
+        "9090.": "active",
+    }
+
+
+async def test_of_a_long_answer_only_the_sentence_that_tells_of_a_belief_is_shown_as_later(bank):
+    await bank.retain("The API listens on port 8080.")
+    advice = "An API should check its input, log each request and answer errors in one shape. " * 20
+    answer = f"{advice}\n\nThe API now listens on port 9090."
+    await bank.load(
+        [json.dumps([{"role": "user", "content": "Go on."}, {"role": "assistant", "content": answer}])]
+    )
+    [old] = [each for each in await bank.recall("API port") if "8080" in each["text"]]
+    [later] = later_texts(old)
+    assert later.endswith("The API now listens on port 9090.")
+
+
 async def test_an_assistants_turn_founds_and_retires_nothing_but_is_shown_as_later(bank):
     await bank.retain("The API listens on port 8080.", timestamp="2025-01-01")
     turns = [

@@ -7,8 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
-from datetime import timedelta
-from itertools import count
+from itertools import count, groupby
 from typing import Literal
 
 import numpy as np
@@ -16,13 +15,15 @@ import numpy as np
 from keepwell.beliefs import judge as thresholds
 from keepwell.beliefs.candidates import Candidate, Nominees, Statement, nominate
 from keepwell.beliefs.claims import (
+    PASSAGE_LENGTH,
     Claim,
     Passage,
+    Reach,
     Source,
     as_judged,
     canonical,
-    is_reference,
     passages_of,
+    reach,
     sentences_of,
 )
 from keepwell.beliefs.judge import Judge, Ruling, as_earlier
@@ -40,8 +41,9 @@ MAY_RESTATE = 0.6
 SAME_SUBJECT = 0.6  # for two sentences of one note, and for text that the judge cannot read
 MAY_BEAR_ON = 0.5  # of a belief to a whole memory that founds none
 MOST_BORNE_ON = 2
+# A long answer is near many beliefs and tells of few. A sentence of it needs this share of a belief's terms.
+TERMS_OF_A_LONG_ANSWER = 0.5
 LIKELY = 0.5  # the chance from which a text that may retire nothing still raises a doubt
-WRITTEN_TOGETHER = timedelta(days=1)
 
 Connect = Callable[[], AbstractAsyncContextManager[Session]]
 Embed = Callable[[Sequence[str]], Awaitable[Vector]]
@@ -90,6 +92,7 @@ class Comparer:
         self._scale = scale
         self._stored_before = stored_before
         self._rulings: dict[tuple[str, str], Ruling] = {}
+        self._querying = asyncio.Lock()  # `connect` may give every caller the same connection
 
     async def compare(
         self, connect: Connect, banks: Sequence[Bank], readings: Sequence[Reading]
@@ -97,20 +100,30 @@ class Comparer:
         """The findings of each reading. `banks` begins with their own, or is empty if that is yet to be made."""
         own = banks[0].id if banks else 0
         before: list[Candidate] = []
-        findings = []
-        for reading in readings:
-            findings.append(await self._of_memory(connect, banks, own, reading, before))
-            before += [
+        # They are compared side by side, so that the model has work while the database is asked.
+        comparing = []
+        for _, run in groupby(readings, _utterance):
+            parts = list(run)
+            if not parts[0].source.founds_beliefs:
+                comparing.append(asyncio.create_task(self._of_evidence(connect, banks[:1], parts, before)))
+                continue
+            [reading] = parts
+            comparing.append(asyncio.create_task(self._of_memory(connect, banks, own, reading, before)))
+            before = before + [
                 Candidate.new(own, reading.source, each, reading.vector) for each in reading.statements
             ]
-        return findings
+        try:
+            return [findings for found in await asyncio.gather(*comparing) for findings in found]
+        except Exception:
+            for task in comparing:
+                task.cancel()
+            await asyncio.wait(comparing)
+            raise
 
     async def _of_memory(
         self, connect: Connect, banks: Sequence[Bank], own: int, reading: Reading, before: list[Candidate]
-    ) -> list[Finding]:
+    ) -> list[list[Finding]]:
         source = reading.source
-        if not source.founds_beliefs:
-            return await self._of_evidence(connect, banks[:1], reading, before)
         findings = await self._within_memory(own, reading)
         statements = {each.claim: each for each in reading.statements}
         for passage in passages_of(source.memory, list(statements)):
@@ -119,12 +132,12 @@ class Comparer:
             nominees = await self._nominees(connect, banks, source, texts, centre(_vectors(said)))
             nominees = replace(nominees, candidates=nominees.candidates + before)
             findings += await self._of_passage(own, source, passage, said, nominees)
-        return findings
+        return [findings]
 
     async def _nominees(
         self, connect: Connect, banks: Sequence[Bank], source: Source, texts: Sequence[str], vector: Vector
     ) -> Nominees:
-        async with connect() as db:
+        async with self._querying, connect() as db:
             found = [
                 await nominate(db, bank, source if bank is banks[0] else None, texts, vector)
                 for bank in banks
@@ -132,7 +145,9 @@ class Comparer:
         candidates = [candidate for each in found for candidate in each.candidates]
         serial = self._stored_before
         if serial is not None:
-            candidates = [each for each in candidates if each.serial < serial or each.bank != banks[0].id]
+            candidates = [
+                each for each in candidates if each.memory.serial < serial or each.bank != banks[0].id
+            ]
         return Nominees(candidates, found[0].rarities if found else {})
 
     async def _of_passage(
@@ -146,7 +161,7 @@ class Comparer:
         }
         findings = [_finding(passage, statement, "same", twin) for statement, twin in twins.items()]
         replaced = set(source.replaced)
-        news = [each for each in said if each not in twins or twins[each].memory not in replaced]
+        news = [each for each in said if each not in twins or twins[each].memory.id not in replaced]
         texts = {canonical(each.claim.text) for each in said}
         others = [
             each
@@ -154,7 +169,7 @@ class Comparer:
             if canonical(each.text) not in texts and not _stand_together(own, source, each)
         ]
         # What a new version of a document leaves unchanged has been judged before.
-        pairs = _nearest_pairs(news, others, nominees, replaced, self._scale) if news and others else []
+        pairs = _nearest_pairs(source, news, others, nominees, self._scale) if news and others else []
         if not await self._judge.is_trained() or not all(claim.readable for claim in passage.claims):
             return findings + await self._by_nearness(source, passage, pairs)
         # Only the beliefs that hold are ranked. One that has ended cannot be retired by mistake.
@@ -170,13 +185,13 @@ class Comparer:
     ) -> list[Finding]:
         claim, said_at = statement.claim, source.memory.said_at
         is_own, findings, same = other.bank == own, [], 0.0
-        is_later = said_at >= other.said_at or other.memory in source.replaced
+        is_later = said_at >= other.said_at or other.memory.id in source.replaced
         # While old verdicts are judged again, a belief that one of them ended may be about to return.
         may_hold = other.holds or self._stored_before is not None
         if is_later:
             ruling = (await self._rule_on(passage.text, other)).at_rank(rank)
             same = ruling.same
-            if _may_only_doubt(source, other):
+            if _reach(source, other) != "retires":
                 if may_hold and ruling.outdates > LIKELY:
                     findings.append(_finding(passage, statement, "doubts", other, thresholds.SUSPECTED))
             elif is_own and ruling.retires(other.text, other.kind) and _may_end(claim.kind, other.kind):
@@ -185,11 +200,11 @@ class Comparer:
                 chance = ruling.chance(other.text, other.kind)
                 findings.append(_finding(passage, statement, "doubts", other, chance))
         # Of two that were said at once, the other is asked about only if this one would end it.
-        is_tied = said_at == other.said_at and document_of(other.memory) != source.memory.document
+        is_tied = said_at == other.said_at and document_of(other.memory.id) != source.memory.document
         if is_own and (not is_later or (is_tied and findings)):
             ruling = (await self._rule_on(other.text, claim)).at_rank(rank)
             same = max(same, ruling.same)
-            if other.is_reference or is_reference(source.memory):
+            if reach(other.memory, source.memory) != "retires":
                 if not is_later and ruling.outdates > LIKELY:
                     findings.append(_finding(passage, statement, "is_doubted", other, thresholds.SUSPECTED))
             elif ruling.retires(claim.text, claim.kind) and _may_end(other.kind, claim.kind):
@@ -223,12 +238,12 @@ class Comparer:
 
     async def _within_memory(self, own: int, reading: Reading) -> list[Finding]:
         """A note may repeat or correct itself in its prose. The items of a list stand side by side."""
-        findings = []
+        findings, memory = [], reading.source.memory
         for place, statement in enumerate(reading.statements):
             claim = statement.claim
             for earlier in reading.statements[:place][::-1]:
                 relation = await self._to_earlier_sentence(statement, earlier)
-                if relation == "same" or (relation and not is_reference(reading.source.memory)):
+                if relation == "same" or (relation and reach(memory, memory) == "retires"):
                     other = Candidate.new(own, reading.source, earlier, reading.vector)
                     findings.append(Finding(statement, claim.start, claim.stop, relation, other))
         return findings
@@ -251,28 +266,42 @@ class Comparer:
         return "ends" if ruling.ends >= thresholds.SURE_WITHIN_NOTE else None
 
     async def _of_evidence(
-        self, connect: Connect, banks: Sequence[Bank], reading: Reading, before: list[Candidate]
-    ) -> list[Finding]:
-        """A memory that founds no belief may still echo one, or be shown beside one that it may outdate."""
-        source, memory = reading.source, reading.source.memory
+        self, connect: Connect, banks: Sequence[Bank], parts: Sequence[Reading], before: list[Candidate]
+    ) -> list[list[Finding]]:
+        """What founds no belief may still echo one, or be shown beside one that it may outdate.
+
+        The parts of one long answer share one look at the bank.
+        """
+        source, memory = parts[0].source, parts[0].source.memory
         is_said_anew = memory.role not in ("system", "tool") and memory.kind != "handoff"
         if not is_said_anew or not await self._judge.is_trained():
-            return []
-        nominees = await self._nominees(connect, banks, source, [], reading.vector)
+            return [[] for _ in parts]
+        whole = centre(np.array([part.vector for part in parts]))
+        nominees = await self._nominees(connect, banks, source, [], whole)
         earlier = [
             each for each in nominees.candidates + before if each.holds and each.said_at <= memory.said_at
         ]
-        earlier.sort(key=lambda each: -float(each.vector @ reading.vector))
+        is_long = sum(len(part.source.memory.text) for part in parts) > PASSAGE_LENGTH
+        least_share = TERMS_OF_A_LONG_ANSWER if is_long else 0
+        return [await self._of_part(part, earlier, least_share) for part in parts]
+
+    async def _of_part(
+        self, reading: Reading, earlier: Sequence[Candidate], least_share: float
+    ) -> list[Finding]:
+        memory = reading.source.memory
+        nearest = sorted(earlier, key=lambda each: -float(each.vector @ reading.vector))
         near = [
             each
-            for each in earlier[:MOST_BORNE_ON]
+            for each in nearest[:MOST_BORNE_ON]
             if self._scale.between(each.vector, reading.vector) >= MAY_BEAR_ON
         ]
-        sentences = sentences_of(source) if near else []
+        sentences = {each: set(terms(each.text)) for each in sentences_of(reading.source)} if near else {}
         findings = []
         for other in near if sentences else []:
-            wanted = set(terms(other.text))
-            sentence = max(sentences, key=lambda each: len(wanted.intersection(terms(each.text))))
+            wanted = set(terms(as_judged(other.text)))
+            sentence = max(sentences, key=lambda each: len(wanted & sentences[each]))
+            if len(wanted & sentences[sentence]) < least_share * len(wanted):
+                continue
             ruling = await self._rule_on(memory.text[sentence.start : sentence.stop], other)
             if ruling.same >= thresholds.SAME:
                 findings.append(Finding(None, sentence.start, sentence.stop, "same", other))
@@ -301,11 +330,16 @@ def _finding(
     return Finding(statement, passage.claims[0].start, passage.claims[-1].stop, relation, other, chance)
 
 
-def _may_only_doubt(source: Source, other: Candidate) -> bool:
-    """The judge is too often wrong about what a manual's section does to a belief, or a commit to a manual."""
-    if is_reference(source.memory):
-        return other.memory not in source.replaced
-    return other.is_reference and "commit" in source.memory.metadata
+def _utterance(reading: Reading) -> object:
+    """It is the same for the parts of one turn or text that founds no belief, and for no other neighbours."""
+    memory = reading.source.memory
+    if reading.source.founds_beliefs or memory.document is None:
+        return object()
+    return memory.document, memory.version, memory.speaker, memory.role, memory.kind, memory.said_at
+
+
+def _reach(source: Source, other: Candidate) -> Reach:
+    return reach(source.memory, other.memory, is_next_version=other.memory.id in source.replaced)
 
 
 def _may_end(later: Kind, earlier: Kind) -> bool:
@@ -318,23 +352,18 @@ def _vectors(statements: Sequence[Statement]) -> Vector:
 
 
 def _stand_together(own: int, source: Source, other: Candidate) -> bool:
-    """The passages of a document that was written at once do not outdate each other, as turns do.
-
-    Nor do the pages of a manual, whose times are those of a checkout or a copy.
-    """
+    """The passages of a document that was written at once do not outdate each other, as turns do."""
     memory = source.memory
-    if is_reference(memory) and other.is_reference and other.memory not in source.replaced:
-        return abs(memory.said_at - other.said_at) < WRITTEN_TOGETHER
-    is_same_document = other.bank == own and document_of(other.memory) == memory.document
-    is_same_version = other.said_at == memory.said_at and other.memory not in source.replaced
-    return is_same_document and is_same_version and not memory.is_turn
+    is_same_document = other.bank == own and document_of(other.memory.id) == memory.document
+    is_same_version = other.said_at == memory.said_at and other.memory.id not in source.replaced
+    return (is_same_document and is_same_version and not memory.is_turn) or _reach(source, other) == "nothing"
 
 
 def _nearest_pairs(
+    source: Source,
     said: Sequence[Statement],
     others: Sequence[Candidate],
     nominees: Nominees,
-    replaced: set[int],
     scale: Scale,
 ) -> list[tuple[Statement, Candidate]]:
     """The candidates to judge, nearest first, each with the statement that most likely bears on it."""
@@ -351,8 +380,8 @@ def _nearest_pairs(
     pairs, ended = [], 0
     for row in np.argsort(-values.max(axis=1)).tolist():
         other = others[row]
-        has_ended = not other.holds and other.memory not in replaced
+        has_ended = not other.holds and other.memory.id not in source.replaced
         ended += has_ended
         if values[row].max() >= LEAST_NEARNESS and not (has_ended and ended > MOST_ENDED):
             pairs.append((said[int(np.argmax(values[row] - guesses))], other))
-    return pairs[: pairs_for(len(said))]
+    return pairs[: pairs_for(len(said), source.memory.is_turn)]

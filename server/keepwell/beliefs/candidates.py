@@ -3,18 +3,18 @@
 They are found through their memories, so the bank's one vector index and one keyword index serve here too.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
-from keepwell.beliefs.claims import Claim, Source, as_judged, is_reference
+from keepwell.beliefs.claims import Claim, Source, as_judged
 from keepwell.beliefs.nearness import rarity
-from keepwell.store import memories, observations, postings, vectors
+from keepwell.store import observations, postings, vectors
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
-from keepwell.store.records import Bank, QuotedBelief
+from keepwell.store.records import Bank, Memory, QuotedBelief
 from keepwell.text.terms import terms
 from keepwell.vocabulary import Kind, Vector
 
@@ -43,14 +43,12 @@ class Candidate:
     said_at: datetime
     vector: Vector
     memory_vector: Vector
-    memory: int
-    serial: int
+    memory: Memory
     start: int
     stop: int
-    is_reference: bool
 
     @classmethod
-    def stored(cls, bank: int, found: QuotedBelief, references: Collection[int]) -> "Candidate":
+    def stored(cls, bank: int, found: QuotedBelief) -> "Candidate":
         belief = found.belief
         return cls(
             bank=bank,
@@ -62,10 +60,8 @@ class Candidate:
             vector=found.vector,
             memory_vector=found.vector if found.memory_vector is None else found.memory_vector,
             memory=found.memory,
-            serial=found.serial,
             start=found.start,
             stop=found.stop,
-            is_reference=found.memory in references,
         )
 
     @classmethod
@@ -80,11 +76,9 @@ class Candidate:
             said_at=memory.said_at,
             vector=statement.vector,
             memory_vector=memory_vector,
-            memory=memory.id,
-            serial=memory.serial,
+            memory=memory,
             start=claim.start,
             stop=claim.stop,
-            is_reference=is_reference(memory),
         )
 
 
@@ -111,14 +105,12 @@ async def nominate(
     if source and source.replaced:
         chosen += await vectors.nearest_among(db, bank.id, vector, TAKEN_FROM_REPLACED, source.replaced)
     found = await observations.quoted_by(db, bank.id, set(chosen), texts)
-    others = (each for each in found if not source or each.memory != source.memory.id)
+    others = (each for each in found if not source or each.memory.id != source.memory.id)
     # A belief with several quotes is met through the latest, or through the version that is being replaced.
     replaced = set(source.replaced if source else ())
-    ordered = sorted(others, key=lambda each: (each.memory in replaced, each.said_at))
+    ordered = sorted(others, key=lambda each: (each.memory.id in replaced, each.memory.said_at))
     latest = {each.belief.id: each for each in ordered}
-    quoted = await memories.get(db, bank.id, list({each.memory for each in latest.values()}))
-    references = {memory.id for memory in quoted if is_reference(memory)}
-    return Nominees([Candidate.stored(bank.id, each, references) for each in latest.values()], rarities)
+    return Nominees([Candidate.stored(bank.id, each) for each in latest.values()], rarities)
 
 
 def _sharing_terms(entries: Mapping[str, postings.Posting], rarities: Mapping[str, float]) -> list[int]:

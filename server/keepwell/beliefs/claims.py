@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from pathlib import PurePosixPath
+from typing import Literal
 
 from keepwell.store.records import Memory, Trait
 from keepwell.text.conversation import role_of
@@ -18,6 +19,9 @@ from keepwell.vocabulary import Kind, Origin
 USER = "User"
 # About three sentences: a change is often told across two or three.
 PASSAGE_LENGTH = 450
+WRITTEN_TOGETHER = timedelta(days=1)
+
+Reach = Literal["retires", "doubts", "nothing"]
 
 # The statuses of a decision record that no longer holds, or never did.
 _VOID_STATUSES = ("superseded", "superceded", "deprecated", "rejected")
@@ -59,10 +63,24 @@ class Source:
         return bool(memory.traits & Trait.KIND_GIVEN) and not memory.heading and not memory.is_turn
 
 
-def is_reference(memory: Memory) -> bool:
+def _is_reference(memory: Memory) -> bool:
     """A section of a document that has no day of its own, such as a manual. It describes, and reports no change."""
     is_section = memory.heading is not None or (memory.origin == "imported" and memory.text.startswith("#"))
     return is_section and not memory.is_turn and memory.said_locally.time() != time.min
+
+
+def reach(later: Memory, earlier: Memory, is_next_version: bool = False) -> Reach:
+    """The most that one memory's words may do to a belief of another, in whichever order the two arrive.
+
+    The judge is too often wrong about what a manual's section does to a belief, or a commit to a manual.
+    The pages of one manual do nothing to each other, as their times are those of a checkout or a copy.
+    """
+    if not _is_reference(later):
+        return "doubts" if _is_reference(earlier) and "commit" in later.metadata else "retires"
+    if is_next_version:
+        return "retires"
+    is_same_manual = _is_reference(earlier) and abs(later.said_at - earlier.said_at) < WRITTEN_TOGETHER
+    return "nothing" if is_same_manual else "doubts"
 
 
 def is_users_word(origin: Origin, role: str | None, is_turn: bool) -> bool:

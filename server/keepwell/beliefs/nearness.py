@@ -13,6 +13,9 @@ from keepwell.vocabulary import Vector
 TERMS_WORTH = 0.3  # beside a cosine; chosen for the share of changes found on the training timelines
 MOST_PAIRS = 12  # judged for one passage
 PAIRS_PER_CLAIM = 4
+# A conversation has many turns, and few change anything. On the validation timelines, the nearest four
+# beliefs have 99% of those that are retired.
+PAIRS_PER_CLAIM_OF_A_TURN = 2
 LEAST_NEARNESS = 0.25
 
 
@@ -58,6 +61,7 @@ def centre(vectors: Vector) -> Vector:
     return np.asarray(total / np.linalg.norm(total), np.float32)
 
 
-def pairs_for(claims: int) -> int:
+def pairs_for(claims: int, is_turn: bool = False) -> int:
     """How many earlier claims a passage of this many is judged against."""
-    return min(PAIRS_PER_CLAIM * (claims + 1), MOST_PAIRS)
+    per_claim = PAIRS_PER_CLAIM_OF_A_TURN if is_turn else PAIRS_PER_CLAIM
+    return min(per_claim * (claims + 1), MOST_PAIRS)

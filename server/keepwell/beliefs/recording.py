@@ -115,7 +115,7 @@ class Recorder:
 
     def _place(self, other: Candidate) -> _Place:
         return (
-            _Place(other.belief, other.memory)
+            _Place(other.belief, other.memory.id)
             if isinstance(other.belief, int)
             else self._places[other.belief]
         )

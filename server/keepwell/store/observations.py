@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from functools import cache
 from typing import Any
 
@@ -45,6 +46,7 @@ from keepwell.store.filters import EVERYTHING, Filter
 from keepwell.store.records import (
     Change,
     Evidence,
+    Memory,
     Observation,
     QuotedBelief,
     Rivalry,
@@ -122,12 +124,10 @@ def _quoted_by() -> Query:
             value_of(
                 vectors.c.embedding, vectors, vectors.c.bank == BANK, vectors.c.memory == quote.c.memory
             ),
-            quote.c.memory,
-            memory.c.serial,
-            memory.c.said_at,
             quote.c.start,
             quote.c.stop,
             *columns(Observation, belief),
+            *columns(Memory, memory),
         )
         .select_from(quote, belief, memory)
         .where(belief.c.embedding.is_not(None))
@@ -142,10 +142,15 @@ async def quoted_by(
 ) -> list[QuotedBelief]:
     """The beliefs that these memories support, and those that have one of these texts, with their quotes."""
     rows = await db.rows(_QUOTED_BY, bank=bank, ids=list(memories), texts=texts)
-    return [
-        QuotedBelief(Observation(*row[7:]), _floats(row[0]), row[1] and _floats(row[1]), *row[2:7])
-        for row in rows
-    ]
+    found, width = [], len(fields(Observation))
+    for vector, memory_vector, start, stop, *rest in rows:
+        belief, memory = Observation(*rest[:width]), Memory(*rest[width:])
+        found.append(
+            QuotedBelief(
+                belief, _floats(vector), memory_vector and _floats(memory_vector), memory, start, stop
+            )
+        )
+    return found
 
 
 def _floats(vector: HalfVector) -> Vector:

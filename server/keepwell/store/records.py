@@ -247,9 +247,7 @@ class QuotedBelief:
     belief: Observation
     vector: Vector
     memory_vector: Vector | None
-    memory: int
-    serial: int
-    said_at: datetime
+    memory: Memory
     start: int
     stop: int
 
