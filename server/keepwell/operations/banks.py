@@ -14,9 +14,10 @@ from keepwell.reflection.directives import NewDirective
 from keepwell.reflection.mental_models import NewModel
 from keepwell.secrets.masking import CLEAN_MARK, Masker
 from keepwell.services import Services
-from keepwell.store import bank_indexes, banks, inference, keys, rows
-from keepwell.store.banks import Counts, Writer
+from keepwell.store import bank_indexes, banks, inference, keys, overview, rows
+from keepwell.store.banks import Writer
 from keepwell.store.inference import Usage
+from keepwell.store.overview import Counts
 from keepwell.store.records import Bank
 from keepwell.text.bank_names import check_bank_name
 
@@ -133,6 +134,6 @@ class Stats:
 async def stats(services: Services, name: str) -> Stats:
     async with services.database.read() as db:
         bank = await banks.find(db, name)
-        counts = await banks.count(db, bank.id if bank else 0)
+        counts = await overview.counts(db, bank.id if bank else 0)
         usage = await inference.usage(db, bank.id if bank else 0)
         return Stats(bank, counts, *usage, None if bank else await empty_hint(services, db, name, None))

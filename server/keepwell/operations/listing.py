@@ -20,7 +20,7 @@ from keepwell.operations.records import (
 )
 from keepwell.search.options import TagGroups, all_of
 from keepwell.services import Services
-from keepwell.store import banks, documents, labels, memories, observations
+from keepwell.store import banks, documents, labels, memories, observations, overview
 from keepwell.store.filters import Filter
 from keepwell.store.ids import not_found, number_of, public_id
 from keepwell.store.labels import EntityUse, TagUse
@@ -76,7 +76,8 @@ async def list_observations(
         bank = await banks.find(db, name)
         if bank is None:
             return [], 0
-        found, total = await observations.page(db, bank.id, statuses, limit, offset, containing)
+        known = None if containing else (await overview.counts(db, bank.id)).beliefs(*statuses)
+        found, total = await observations.page(db, bank.id, statuses, limit, offset, containing, known)
         return await observation_records(db, bank, found), total
 
 

@@ -9,7 +9,7 @@ from keepwell.operations.browsing import Quote, counts, quotes
 from keepwell.operations.records import MemoryRecord, ObservationRecord, memory_records, observation_record
 from keepwell.services import Services
 from keepwell.store import browsing, memories, observations, overview
-from keepwell.store.overview import Attention, StoredFinding, Totals
+from keepwell.store.overview import Attention, Counts, StoredFinding
 from keepwell.store.records import Bank
 
 RECENT_BELIEFS = 7
@@ -23,7 +23,7 @@ class Glance:
 
 @dataclass(frozen=True)
 class Summary:
-    totals: Totals
+    totals: Counts
     recent: list[ObservationRecord]  # the beliefs that changed last
     findings: list[StoredFinding]
     linked: list[Bank]
@@ -66,7 +66,7 @@ async def summary(services: Services, bank: Bank) -> Summary:
     async with services.database.read() as db:
         recent = await observations.get(db, bank.id, await overview.last_changed(db, bank.id, RECENT_BELIEFS))
         return Summary(
-            totals=await overview.totals(db, bank.id),
+            totals=await overview.counts(db, bank.id),
             recent=[observation_record(bank, belief) for belief in recent.values()],
             findings=await overview.findings(db, bank.id),
             linked=await linked_banks(services, db, bank),

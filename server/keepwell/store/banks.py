@@ -7,14 +7,11 @@ other retains and the jobs go on beside it. Every other write waits for it, befo
 import secrets
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from sqlalchemy import (
     Boolean,
-    ColumnElement,
-    ScalarSelect,
     Text,
     any_,
     bindparam,
@@ -33,15 +30,12 @@ from keepwell.store.database import Database, Precompiled, Session
 from keepwell.store.expressions import (
     BANK,
     OF_BANK,
-    Condition,
     Query,
     array_parameter,
     columns,
     constant,
     contains,
-    count_of,
     each,
-    value_of,
 )
 from keepwell.store.records import Bank
 from keepwell.store.tables import banks, jobs, missed_reads
@@ -285,36 +279,3 @@ _NOTE_MISSED_READ = (
 
 async def note_missed_read(db: Session, name: str) -> None:
     await db.run(_NOTE_MISSED_READ, bank=name)
-
-
-@dataclass(frozen=True)
-class Counts:
-    memories_by_type: dict[str, int]
-    observations_by_status: dict[str, int]
-    documents: int
-    entities: int
-    mentions: int
-    mental_models: int
-    pending_jobs: int
-    failed_jobs: int
-
-
-async def count(db: Session, bank: int) -> Counts:
-    memories, beliefs, entities = tables.memories, tables.observations, tables.entities
-    query = select(
-        _counts_by(memories.c.type, memories.c.bank == bank, tables.IS_CURRENT),
-        _counts_by(beliefs.c.status, beliefs.c.bank == bank),
-        count_of(tables.documents, tables.documents.c.bank == bank),
-        count_of(entities, entities.c.bank == bank),
-        value_of(func.coalesce(func.sum(entities.c.mention_count), 0), entities, entities.c.bank == bank),
-        count_of(tables.mental_models, tables.mental_models.c.bank == bank),
-        count_of(jobs, jobs.c.bank == bank, ~jobs.c.failed),
-        count_of(jobs, jobs.c.bank == bank, jobs.c.failed),
-    )
-    return await db.one(Counts, query)
-
-
-def _counts_by(value: ColumnElement[Any], *where: Condition) -> ScalarSelect[Any]:
-    """A JSON object that says how many rows have each value."""
-    groups = select(value, func.count()).where(*where).group_by(value).subquery()
-    return select(func.coalesce(func.jsonb_object_agg(*groups.c), constant("{}"))).scalar_subquery()

@@ -144,7 +144,9 @@ class Session:
     ) -> tuple[list[T], int]:
         """One page of a query's rows, and how many it has in all. They are counted unless `total` is known."""
         found = await self.all(record, query.limit(limit).offset(offset), **values)
-        if total is None:
+        if total is None and 0 < len(found) < limit:
+            total = offset + len(found)
+        elif total is None:
             total = await self.value(
                 select(func.count()).select_from(query.order_by(None).subquery()), **values
             )

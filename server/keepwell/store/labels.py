@@ -42,8 +42,13 @@ async def entity_page(
     db: Session, bank: int, only: Filter, limit: int, offset: int
 ) -> tuple[list[EntityUse], int]:
     """The most mentioned first. Only the memories that pass the filter count."""
-    query = _entities(bank, only).order_by(func.count().desc(), entities.c.id)
-    return await db.page(EntityUse, query, limit, offset, **only.values)
+    # Counting again would take as long as the page, so each row brings the total.
+    query = (
+        _entities(bank, only).add_columns(func.count().over()).order_by(func.count().desc(), entities.c.id)
+    )
+    rows = await db.rows(query.limit(max(limit, 1)).offset(offset), **only.values)
+    counted = rows or await db.rows(query.limit(1), **only.values)
+    return [EntityUse(*row[:-1]) for row in rows[:limit]], counted[0][-1] if counted else 0
 
 
 async def entity(db: Session, bank: int, only: Filter, number: int) -> EntityUse | None:

@@ -78,15 +78,23 @@ async def get(db: Session, bank: int, ids: Collection[int]) -> dict[int, Observa
 
 
 async def page(
-    db: Session, bank: int, statuses: Sequence[Status], limit: int, offset: int, containing: str = ""
+    db: Session,
+    bank: int,
+    statuses: Sequence[Status],
+    limit: int,
+    offset: int,
+    containing: str,
+    total: int | None,
 ) -> tuple[list[Observation], int]:
     """Newest first, and how many there are in all."""
     query = select(*columns(Observation, observations)).where(
         observations.c.bank == bank, among(observations.c.status, statuses)
     )
+    if "active" not in statuses:
+        query = query.where(tables.IS_INACTIVE)  # which has an index
     if containing:
         query = query.where(contains(observations.c.text, containing))
-    return await db.page(Observation, query.order_by(observations.c.id.desc()), limit, offset)
+    return await db.page(Observation, query.order_by(observations.c.id.desc()), limit, offset, total)
 
 
 _BELIEVED = select(evidence.c.memory).where(

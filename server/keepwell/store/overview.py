@@ -19,6 +19,7 @@ from keepwell.store import tables
 from keepwell.store.database import Session
 from keepwell.store.documents import parts_of
 from keepwell.store.expressions import (
+    BANK,
     IDS,
     Query,
     columns,
@@ -30,6 +31,7 @@ from keepwell.store.expressions import (
 )
 from keepwell.store.records import Memory
 from keepwell.store.tables import Time, history, jobs, memories, observations
+from keepwell.vocabulary import Status
 
 _RIVAL = each(id=observations.c.contested_by)
 _IS_TROUBLE = and_(tables.findings.c.state != "ok", tables.findings.c.check_name != "conflicts")
@@ -112,23 +114,50 @@ async def findings(db: Session, bank: int) -> list[StoredFinding]:
 
 
 @dataclass(frozen=True, slots=True)
-class Totals:
-    current_beliefs: int
-    superseded_beliefs: int
+class Counts:
+    memories_by_type: dict[str, int]
+    observations_by_status: dict[Status, int]
     documents: int
     entities: int
+    mentions: int
     mental_models: int
+    pending_jobs: int
+    failed_jobs: int
+
+    def beliefs(self, *statuses: Status) -> int:
+        return sum(self.observations_by_status.get(status, 0) for status in statuses)
 
 
-async def totals(db: Session, bank: int) -> Totals:
-    """Unlike `banks.count`, it reads no memory."""
-    others = (tables.documents, tables.entities, tables.mental_models)
-    query = select(
-        func.count().filter(tables.HOLDS),
-        func.count().filter(observations.c.status == "superseded"),
-        *(count_of(other, other.c.bank == bank) for other in others),
+def _counts() -> Query:
+    """Only the less common sorts are counted one by one. The rest is what is left of the whole."""
+    entities, status = tables.entities, observations.c.status
+    inactive = select(status, func.count()).where(observations.c.bank == BANK, tables.IS_INACTIVE)
+    return select(
+        value_of(tables.banks.c.memory_count, tables.banks, tables.banks.c.id == BANK),
+        count_of(memories, memories.c.bank == BANK, tables.IS_EXPERIENCE),
+        count_of(observations, observations.c.bank == BANK),
+        select(func.jsonb_object_agg(*inactive.group_by(status).subquery().c)).scalar_subquery(),
+        count_of(tables.documents, tables.documents.c.bank == BANK),
+        count_of(entities, entities.c.bank == BANK),
+        value_of(func.coalesce(func.sum(entities.c.mention_count), 0), entities, entities.c.bank == BANK),
+        count_of(tables.mental_models, tables.mental_models.c.bank == BANK),
+        count_of(jobs, jobs.c.bank == BANK, ~jobs.c.failed),
+        count_of(jobs, jobs.c.bank == BANK, jobs.c.failed),
     )
-    return await db.one(Totals, query.where(observations.c.bank == bank))
+
+
+_COUNTS = _counts()
+
+
+async def counts(db: Session, bank: int) -> Counts:
+    [(memory_count, experiences, beliefs, inactive, *others)] = await db.rows(_COUNTS, bank=bank)
+    types = {"world": (memory_count or 0) - experiences, "experience": experiences}
+    statuses = {"active": beliefs - sum((inactive or {}).values()), **(inactive or {})}
+    return Counts(_occurring(types), _occurring(statuses), *others)
+
+
+def _occurring(counted: dict[Any, int]) -> dict[Any, int]:
+    return {name: number for name, number in counted.items() if number}
 
 
 async def first_said(db: Session, bank: int) -> datetime | None:

@@ -270,10 +270,14 @@ STANDS = and_(or_(observations.c.pinned, observations.c.kind == constant("constr
 IS_RULE = and_(observations.c.kind.in_([constant("constraint"), constant("preference")]), HOLDS)
 WILL_END = and_(observations.c.ends_at > observations.c.last_said_at, HOLDS)
 IS_OPEN_TODO = and_(observations.c.kind == constant("todo"), HOLDS)
+IS_INACTIVE = observations.c.status != constant("active")
+IS_EXPERIENCE = and_(memories.c.type == constant("experience"), IS_CURRENT)
 IS_HANDOFF = and_(memories.c.kind == constant("handoff"), memories.c.retired_at.is_(None))
 
 Index("observations_todos", observations.c.bank, observations.c.last_said_at, postgresql_where=IS_OPEN_TODO)
 Index("memories_handoffs", memories.c.bank, memories.c.said_at, postgresql_where=IS_HANDOFF)
+Index("memories_experiences", memories.c.bank, postgresql_where=IS_EXPERIENCE)
+Index("observations_inactive", observations.c.bank, observations.c.status, postgresql_where=IS_INACTIVE)
 Index("memories_filed", memories.c.bank, memories.c.serial, postgresql_where=FILED_AS_CONSTRAINT)
 Index(
     "observations_standing",

@@ -11,7 +11,7 @@ from keepwell.models.defaults import EMBEDDING_MODEL
 from keepwell.policy import policy_of
 from keepwell.search.related_words import foreign_share
 from keepwell.settings import Settings
-from keepwell.store import bank_indexes, banks, candidates, inference, jobs, memories, upkeep
+from keepwell.store import bank_indexes, candidates, inference, jobs, memories, overview, upkeep
 from keepwell.store.database import Session
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.records import Bank
@@ -136,7 +136,7 @@ async def _language(subject: Subject) -> Problem | None:
 async def _mental_models(subject: Subject) -> Problem | None:
     for queue in await jobs.queues(subject.db, [subject.bank.id]):
         if queue.kind == "refresh" and (queue.error or queue.overdue > STUCK_AFTER):
-            models = count((await banks.count(subject.db, subject.bank.id)).mental_models, "mental model")
+            models = count((await overview.counts(subject.db, subject.bank.id)).mental_models, "mental model")
             cause = f"failed: {queue.error}" if queue.error else f"has waited {_span(queue.overdue)}."
             return Problem(
                 "warning",
