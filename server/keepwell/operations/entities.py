@@ -92,14 +92,18 @@ def _mentions_in(memory: Memory) -> list[Mention]:
 Names = tuple[Memory, list[Mention], list[str]]  # a memory, the names in it, and what else may be an alias
 
 
-def _names_in(memories: Iterable[Memory]) -> list[Names]:
-    return [(memory, _mentions_in(memory), candidate_keys(memory.text)) for memory in memories]
+async def _names_in(memories: Iterable[Memory]) -> list[Names]:
+    read = []
+    for memory in memories:
+        read.append((memory, _mentions_in(memory), candidate_keys(memory.text)))
+        await asyncio.sleep(0)
+    return read
 
 
 async def link_entities(writer: Writer, memories: Sequence[Memory]) -> None:
     """Record the entities that these new memories name, and known ones that they write in any case."""
     for start in range(0, len(memories), MEMORIES_PER_LOOKUP):
-        await _link(writer, _names_in(memories[start : start + MEMORIES_PER_LOOKUP]), {})
+        await _link(writer, await _names_in(memories[start : start + MEMORIES_PER_LOOKUP]), {})
 
 
 async def _link(writer: Writer, read: Sequence[Names], linked: Mapping[int, list[Entity]]) -> None:
@@ -117,7 +121,7 @@ async def link_stored(services: Services, bank: int, ids: Sequence[int]) -> None
         some = ids[start : start + MEMORIES_PER_LOOKUP]
         async with services.database.read() as db:
             found = await get_memories(db, bank, some)
-        read = await asyncio.to_thread(_names_in, [memory for memory in found if not memory.retired_at])
+        read = await _names_in(memory for memory in found if not memory.retired_at)
         async with banks.writing(services.database, bank) as writer:
             writer.changes_evidence = False
             found = await get_memories(writer.db, bank, some)

@@ -98,6 +98,7 @@ async def index_when_large(services: Services, db: Session, bank: Bank, memory_c
 async def embed_stored(services: Services, bank: int, ids: Sequence[int]) -> None:
     """The `embed` job."""
     async with services.database.read() as db:
+        await memories.measure_once(db)
         found = await memories.get(db, bank, ids)
     if found:
         embeddings = await services.embedder.embed_bulk([memory.with_heading for memory in found])

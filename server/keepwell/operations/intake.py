@@ -206,10 +206,7 @@ def _piece_without(piece: Piece, own: set[Words], in_item: set[Words]) -> Piece 
 
 
 async def draft_items(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft]:
-    return await off_loop(lambda: _drafts(items, origin, now), size_of(item for item, _ in items))
-
-
-def _drafts(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft]:
+    """Other calls go on between pieces. A thread would hold them up more, each time that they wanted the GIL."""
     drafts = []
     next_ids: dict[str | int, int] = {}
     for index, (item, pieces) in enumerate(items):
@@ -234,6 +231,7 @@ def _drafts(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft
             )
             memory = replace(memory, heading=heading_of(Source(memory, item.document_id)))
             indexed.append(indexing.analyse(memory, said_at))
+            await asyncio.sleep(0)
         drafts.append(Draft(item, indexed))
     return drafts
 

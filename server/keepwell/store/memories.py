@@ -10,8 +10,10 @@ from sqlalchemy import (
     Text,
     and_,
     bindparam,
+    column,
     func,
     select,
+    table,
 )
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.sql.util import ClauseAdapter
@@ -69,6 +71,20 @@ async def add(writer: Writer, new: Sequence[Memory]) -> None:
     current = [memory for memory in new if memory.retired_at is None]
     writer.memory_count += len(current)
     writer.term_count += sum(memory.length for memory in current)
+
+
+_CLASSES = table("pg_class", column("oid"), column("reltuples"))
+_IS_UNMEASURED = select(_CLASSES.c.reltuples <= 0).where(_CLASSES.c.oid == func.to_regclass(memories.name))
+
+
+async def measure_once(db: Session) -> None:
+    """Give a new store its first statistics, for which autovacuum takes up to a minute.
+
+    A plan that was made while the table was nearly empty reads the whole bank to find one memory, and is kept
+    until there are some.
+    """
+    if await db.value(_IS_UNMEASURED):
+        await db.run("ANALYZE (SKIP_LOCKED) memories (bank, id)")
 
 
 async def get(db: Session, bank: int, ids: Sequence[int]) -> list[Memory]:
