@@ -28,7 +28,7 @@ from keepwell.store.tables import metadata
 SIZES = (10_000, 1_000_000)
 BANKS, IN_EACH = 10_000, 20
 ROUNDS = 100
-CHECKED = 50  # queries whose results are compared with an exhaustive search
+WARMING = 300  # other recalls come first, as on a server that has been in use for a while
 IDLE_SECONDS = 10
 QUERIES = varied.Writer(0).queries(WARM_UP + ROUNDS)
 
@@ -75,12 +75,17 @@ async def scale(target: Target, report: Report, options) -> None:
             name = f"generated-{size}"
             filled[name] = await generated.fill(database, embedder, f"{target.prefix}-{name}", size)
         db = await stack.enter_async_context(database.read())
-        kept, sides = {}, {}
+        sides = {}
+        writer = varied.Writer(6)
+        others = [writer.sentence() for _ in range(WARMING)]
         for size, (name, bank) in zip(SIZES, filled.items(), strict=True):
-            kept[f"{size:,}"] = await _kept(db, bank, await embedder.embed(QUERIES[:CHECKED]))
             client = await stack.enter_async_context(tools(target, name))
+            for text in others:
+                await client.call("recall", query=text)
             sides[f"{size:,}"] = _steps(target, client, bank, await _some_memories(db, bank))
         await _compare(report, "A large bank against a small one, with generated vectors", sides)
+        embedded = await embedder.embed(QUERIES[:ROUNDS])
+        kept = {name: await _kept(db, bank, embedded) for name, bank in filled.items()}
     report.table("Share of the exact top 10 that is kept", kept)
 
 
@@ -107,16 +112,21 @@ async def _some_memories(db, bank) -> list[str]:
 
 
 async def _kept(db, bank, embedded) -> dict[str, float]:
-    exact = """SELECT memory FROM (
-                   SELECT memory, embedding <#> :query distance FROM vectors WHERE bank = :bank ORDER BY 2 LIMIT 5000
+    exact = """SELECT memory, said_at, retired_at FROM (
+                   SELECT memory, embedding <#> :query distance FROM vectors WHERE bank = :bank
+                   ORDER BY 2 LIMIT 3000
                ) v, LATERAL (SELECT * FROM memories WHERE bank = :bank AND id = memory OFFSET 0) m
-               WHERE said_at <= :at AND (retired_at IS NULL OR retired_at > :at) ORDER BY distance LIMIT 10"""
+               ORDER BY distance"""
     shares = {"vectors": [], "vectors, as_of": [], "keywords": []}
     now = varied.START + 100 * varied.SPAN
     for number, vector in enumerate(embedded, 1):
+        ranked = await db.rows(exact, bank=bank.id, query=vector)
         for name, only in (("vectors", EVERYTHING), ("vectors, as_of", Filter(as_of=_time(number)))):
-            best = await db.column(exact, bank=bank.id, query=vector, at=only.as_of or now)
-            shares[name].append(np.isin(best, await vectors.nearest(db, bank, vector, 50, only)).mean())
+            at = only.as_of or now
+            best = [
+                memory for memory, said, retired in ranked if said <= at and (not retired or retired > at)
+            ]
+            shares[name].append(np.isin(best[:10], await vectors.nearest(db, bank, vector, 50, only)).mean())
         query = read_query(QUERIES[number], now)
         found = await postings.read(db, bank.id, query.terms)
         if found:

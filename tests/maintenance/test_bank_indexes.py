@@ -70,6 +70,16 @@ async def test_forgetting_reaches_a_copy_and_recounts_its_entities(large):
     assert "Alice Chen" in [entity.canonical_name for entity in listed]
 
 
+async def test_a_short_sentence_goes_from_earlier_versions_and_is_reported_elsewhere(large):
+    for day, text in enumerate(["Use tabs. The linter is strict about it.", "Use tabs."]):
+        item = Item(content=text, document_id="style", timestamp=START + timedelta(days=day))
+        [named] = (await retain(large.services, large.name, [item])).memory_ids
+    [other] = (await large.retain("The Makefile is special. Use tabs.")).memory_ids
+    assert (await forget(large.services, large.name, ForgetRequest(id=named))).remains_in == [other]
+    left = await large.sql("SELECT text FROM memories WHERE bank = :bank AND text ~ 'tabs'")
+    assert left == [("The Makefile is special. Use tabs.",)]
+
+
 @pytest.mark.parametrize("narrow", [3, 4000])
 async def test_tags_choose_the_same_memories(large, monkeypatch, narrow):
     monkeypatch.setattr(memories, "NARROW", narrow)

@@ -237,14 +237,15 @@ async def services(idle_services):
     await sql(idle_services.database, "DELETE FROM banks")
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-async def test_what_is_named_goes_everywhere_and_all_else_stays(services, tmp_path, seed):
+@pytest.mark.parametrize(("seed", "is_large"), [(1, False), (2, False), (3, True)])
+async def test_what_is_named_goes_everywhere_and_all_else_stays(services, tmp_path, seed, is_large):
     run = Run(services, tmp_path, seed)
     writes = [run.step_retain, run.step_replace, run.step_replace, run.step_capture, run.step_import]
     writes += [run.step_merge, run.step_digest, run.step_import_an_earlier_export]
     erasures = [run.step_forget_a_memory, run.step_forget_a_belief, run.step_delete_a_document]
     erasures += [run.step_purge, run.step_undo]
     await run.step_retain()
+    await sql(services.database, "UPDATE banks SET indexed = :is_large", is_large=is_large)
     for _ in range(3):
         for step in run.random.sample(writes + erasures, len(writes + erasures)):
             await step()

@@ -110,6 +110,9 @@ class _Planner:
         self._sentences: set[Words] = set().union(*named.values())
         self._finder = Finder(self._sentences)
         self._distinct = set(filter(is_distinct, self._sentences))
+        # A sentence such as "Yes." may be all over a large bank, and is erased only close to home.
+        self._sought = self._distinct if bank.indexed else self._sentences
+        self._near: list[int] = []
         self._holders: list[
             tuple[Memory, set[Words]]
         ] = []  # memories that stay, with the sentences they keep
@@ -118,9 +121,11 @@ class _Planner:
     async def plan_memories(self) -> None:
         plan, db, bank = self.plan, self._db, self._bank.id
         found: dict[int, tuple[Memory, set[Words]]] = {}
-        async for page in self._rows("memories", WORDED["memories"]):
+        async for page in self._rows("memories", WORDED["memories"], self._sought):
             others = [Memory(**row) for row in page if row["id"] not in plan.gone]
             found |= await asyncio.to_thread(self._holding, others)
+        if self._sought != self._sentences:
+            found |= await self._holding_short_sentences()
         found |= {memory.id: (memory, self._sentences) for memory, _ in self._target.quotes}
         if self._target.repeats:
             await self._plan_repeats(found.values())
@@ -134,6 +139,20 @@ class _Planner:
                 after = plan.cuts[number].after if number in plan.cuts else memory
                 self._note_holder(after, sentences)
         self._vanished = self._distinct.difference(*(kept for _, kept in self._holders))
+
+    async def _holding_short_sentences(self) -> dict[int, tuple[Memory, set[Words]]]:
+        """All of the memories close to home, which may lose one, and some of the others, which are only reported."""
+        db, bank = self._db, self._bank
+        near = await memories.get(db, bank.id, [twin for _, twin in await self._twins()])
+        for document in {memory.document for memory in self._named_memories if memory.document}:
+            near += await documents.parts(db, bank.id, document)
+        self._near = [memory.id for memory in near]
+        for sentence in self._sentences - self._distinct:
+            if not is_small_talk(sentence):
+                near += await erasures.some_memories_with(db, bank, sentence)
+        return await asyncio.to_thread(
+            self._holding, [each for each in near if each.id not in self.plan.gone]
+        )
 
     def _holding(self, candidates: list[Memory]) -> dict[int, tuple[Memory, set[Words]]]:
         found = ((memory, self._finder.found_in(*texts_of(memory), anywhere=True)) for memory in candidates)
@@ -237,10 +256,10 @@ class _Planner:
         plan, db, bank = self.plan, self._db, self._bank.id
         resting = await rows.grouped(db, "evidence", bank, "memory", [*plan.gone, *plan.cuts])
         beliefs = {row["observation"] for each in resting.values() for row in each}
-        async for page in self._rows("evidence", WORDED["evidence"]):
-            beliefs |= {
-                row["observation"] for row in page if self._finder.found_in(row["wording"], anywhere=True)
-            }
+        async for page in self._rows("evidence", WORDED["evidence"], self._sought):
+            beliefs |= self._worded_with_any(page)
+        for page in (await rows.grouped(db, "evidence", bank, "memory", self._near)).values():
+            beliefs |= self._worded_with_any(page)
         evidence = await observations.evidence_for(db, bank, beliefs)
         quoted = {item.memory for each in evidence.values() for item in each} - plan.gone.keys()
         homes = {memory.id: _home(memory) for memory in await memories.get(db, bank, list(quoted))}
@@ -259,6 +278,11 @@ class _Planner:
         rivalries = await observations.rivalries_of(db, bank, plan.changed_beliefs)
         plan.rivals = {side for rivalry in rivalries for side in (rivalry.earlier, rivalry.later)}
         plan.restored = await self._restored(left)
+
+    def _worded_with_any(self, evidence: list[Row]) -> set[int]:
+        return {
+            row["observation"] for row in evidence if self._finder.found_in(row["wording"], anywhere=True)
+        }
 
     def _lost_by_home(self) -> defaultdict[int, set[Words]]:
         """The sentences that each document, or each note, no longer has."""
@@ -301,7 +325,7 @@ class _Planner:
         related = (plan.changed_beliefs | plan.rivals) - plan.gone_beliefs
         found = await rows.grouped(self._db, "history", self._bank.id, "observation", related)
         entries = {(row["observation"], row["number"]): row for each in found.values() for row in each}
-        async for page in self._rows("history", WORDED["history"]):
+        async for page in self._rows("history", WORDED["history"], self._distinct):
             entries |= {(row["observation"], row["number"]): row for row in page}
         unsaid = {(belief, memory) for (belief, memory, _), after in plan.quotes.items() if after is None}
         wordings: defaultdict[tuple[int, int], set[str]] = defaultdict(set)
@@ -338,7 +362,7 @@ class _Planner:
 
     async def plan_digests(self) -> None:
         plan = self.plan
-        async for page in self._rows("digest_items", WORDED["digest_items"]):
+        async for page in self._rows("digest_items", WORDED["digest_items"], self._sentences):
             for row in page:
                 if row["memory"] in plan.gone or row["taken_from"] in plan.gone:
                     continue
@@ -361,12 +385,12 @@ class _Planner:
     async def plan_other_records(self) -> None:
         vanished = Finder(self._vanished)
         for table, columns in COPIED_TEXTS.items():
-            async for page in self._rows(table, columns):
+            async for page in self._rows(table, columns, self._distinct):
                 for row in page:
                     values = {name: vanished.cut(row[name], anywhere=True) for name in columns if row[name]}
                     self._change(table, row, values)
         for table, (record_type, columns) in GIVEN_TEXTS.items():
-            async for page in self._rows(table, columns):
+            async for page in self._rows(table, columns, self._distinct):
                 for row in page:
                     holds = self._still_holds(*(row[name] for name in columns))
                     if holds and not (record_type == "doc" and await self._is_emptied(row["id"])):
@@ -379,9 +403,9 @@ class _Planner:
             part.id in self.plan.gone for part in await documents.parts(self._db, self._bank.id, document)
         )
 
-    def _rows(self, table: str, columns: Sequence[str]) -> AsyncIterator[list[Row]]:
+    def _rows(self, table: str, columns: Sequence[str], sentences: set[Words]) -> AsyncIterator[list[Row]]:
         """At least the rows that hold one of the sentences."""
-        return erasures.rows_with(self._db, table, self._bank, columns, self._sentences)
+        return erasures.rows_with(self._db, table, self._bank, columns, sentences)
 
     def _change(self, table: str, row: Row, values: Row) -> None:
         if any(row[name] != value for name, value in values.items()):

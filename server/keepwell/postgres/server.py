@@ -94,7 +94,12 @@ class Server:
     def _launch(self) -> subprocess.Popen[bytes]:
         programs.hand_over(self._cluster)
         self._cluster.chmod(0o700)
-        settings = SETTINGS | self.address.server_settings | {"cluster_name": self._name()}
+        settings = (
+            SETTINGS
+            | memory_settings(self._cluster)
+            | self.address.server_settings
+            | {"cluster_name": self._name()}
+        )
         options = [f"--{name}={value}" for name, value in settings.items()]
         with self._log.open() as output:
             if sys.platform == "win32":
@@ -182,10 +187,8 @@ DURABILITY = {
     "restart_after_crash": "off",
 }
 
-# Sized for 100,000 halfvec(384) rows on a laptop: about 80 MB of vectors and an HNSW graph twice that.
 RESOURCES = {
     "max_connections": "60",
-    "shared_buffers": "256MB",
     "work_mem": "16MB",
     "maintenance_work_mem": "512MB",
     "autovacuum_work_mem": "64MB",
@@ -215,6 +218,19 @@ PER_PLATFORM = {
 }
 
 SETTINGS = DURABILITY | RESOURCES | LOGGING | PER_PLATFORM.get(sys.platform, {})
+
+LEAST_BUFFERS = 256 << 20  # enough for the vectors and the HNSW graph of 100,000 memories
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def memory_settings(cluster: Path) -> dict[str, str]:
+    """A search of a vector index is several times slower if the index does not fit in PostgreSQL's buffers."""
+    memory = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # There is no such file, or it says "max".
+        memory = min(memory, int(CONTAINER_LIMIT.read_text()))
+    stored = sum(file.stat().st_size for file in cluster.glob("base/*/*"))
+    buffers = max(LEAST_BUFFERS, min(stored, memory // 4))
+    return {"shared_buffers": f"{buffers >> 20}MB", "effective_cache_size": f"{memory >> 21}MB"}
 
 
 # A short vector never reaches the vectorised loops. The rollback leaves no extension behind.

@@ -20,6 +20,8 @@ WINDOW = (-2, 1)  # the turns that set the scene for one, relative to it
 DOCUMENT_K1 = 3.0
 # Rarer terms nominate memories until this many entries are spent. The common ones only add to scores.
 NOMINATING_ENTRIES = 6000
+# Or this many for each of a large bank's memories. Of a million, 6000 entries keep only 75% of BM25's top 10.
+NOMINATING_SHARE = 0.04
 
 
 class _Term:
@@ -64,6 +66,7 @@ class Keywords:
         self.terms = sorted(postings, key=lambda term: postings[term].holders)
         self._terms = [_Term(postings[term], bank) for term in self.terms]
         self.idfs = np.array([term.idf for term in self._terms])
+        self._allowance = max(NOMINATING_ENTRIES, NOMINATING_SHARE * bank.memory_count)
         self.unknown_idf = idf(1, bank)
         unknown = sum(term not in postings for term in query.terms)
         # What a memory with every term would score, were the unknown ones as rare as a term can be.
@@ -76,7 +79,7 @@ class Keywords:
         for term in self._terms:
             places = slice(None) if among is None else term.places_of(among)
             spent += len(term.ids[places])
-            if ids and spent > NOMINATING_ENTRIES:
+            if ids and spent > self._allowance:
                 break
             ids.append(term.ids[places])
             scores.append(term.bm25(places))

@@ -8,7 +8,7 @@ from keepwell.beliefs.later import LaterFinder, likeliest, shown_beside
 from keepwell.search.intents import ListName, Wording
 from keepwell.search.query import PAST_FORM
 from keepwell.search.results import CERTAIN, Position, Result
-from keepwell.store import listing, memories
+from keepwell.store import listing
 from keepwell.store.database import Session
 from keepwell.store.filters import Filter
 from keepwell.store.listing import Listed
@@ -93,11 +93,7 @@ async def _of_bank(
     rows = max(count, ROWS_AT_LEAST)
     if after and after.bank == bank.tag:
         start = (after.said_at, after.memory)
-    listed = wanted.listed
-    if bank.indexed and listed.only.tags:
-        # A list takes a memory's kinds from its claims too, so they have no part in this.
-        tagged = await memories.narrowed(db, bank, replace(listed.only, kinds=()))
-        listed = replace(listed, only=replace(listed.only, among=tagged.among))
+    listed = await listing.narrowed(db, bank, wanted.listed)
     while len(results) < count:
         found = await listing.page(db, bank.id, listed, start, rows)
         claims = await finder.views[bank.id].resting_on([memory.id for memory in found])

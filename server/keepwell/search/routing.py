@@ -169,7 +169,7 @@ async def _led_by(
 
 async def _what_passes(services: Services, found: Found, listed: Listed) -> str | None:
     async with services.database.read() as db:
-        passing = sum([await listing.total(db, bank.id, listed) for bank in found.searched])
+        passing = sum([await listing.total(db, bank, listed) for bank in found.searched])
     if not passing:
         return None
     return f"The filter alone matches {count(passing, 'memory')}: leave out `query` for the list."

@@ -41,11 +41,10 @@ STATEMENTS_KEPT = 512
 
 # Every query is written for an index that the bank leads. Statistics lag behind a bank that is filling,
 # so each statement is planned once, whatever its parameters. Keepalives free the locks of a machine that vanished.
-# At 100,000 memories, an ef_search of 320 keeps 97% of the exact top 10, and 120 too few.
 SESSION_SETTINGS = """
     SET jit = off; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
     SET max_parallel_workers_per_gather = 0; SET timezone = 'UTC';
-    SET hnsw.ef_search = 320; SET hnsw.iterative_scan = relaxed_order;
+    SET hnsw.iterative_scan = relaxed_order;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3
 """
 

@@ -22,12 +22,14 @@ from keepwell.store import rows
 from keepwell.store.bank_indexes import FOLDED, WORDED, own, words_in, words_of_row
 from keepwell.store.database import Session
 from keepwell.store.expressions import BANK, Condition
-from keepwell.store.records import Bank
-from keepwell.store.tables import erasures, mental_model_versions, metadata, requests
+from keepwell.store.expressions import columns as columns_of
+from keepwell.store.records import Bank, Memory
+from keepwell.store.tables import erasures, memories, mental_model_versions, metadata, requests
 from keepwell.text.erasing import Words
 
-# The most sentences that one statement looks for. With more and no index, reading every row is quicker.
-MAX_SOUGHT = 50
+MAX_SOUGHT = 50  # With more sentences to look for and no index, reading every row is quicker.
+AT_ONCE = 8  # With many more sentences in one statement, the planner would leave the index alone.
+SOME = 100
 WORDS_SOUGHT = 6  # of each sentence; the longest, which tend to be the rarest
 
 
@@ -56,10 +58,10 @@ async def rows_with(
 ) -> AsyncIterator[list[rows.Row]]:
     """Pages of at least the rows that have one of these sentences in one of the columns. A row may come twice."""
     table = metadata.tables[name]
-    plain = [[word for word in sentence if word.isascii() and word.isalnum()] for sentence in sentences]
+    plain = list(map(_plain, sentences))
     searches: list[list[Condition]] = [[]]
     if all(map(_longest, plain)) and bank.indexed and name in WORDED:
-        groups = [plain[start : start + MAX_SOUGHT] for start in range(0, len(plain), MAX_SOUGHT)]
+        groups = [plain[start : start + AT_ONCE] for start in range(0, len(plain), AT_ONCE)]
         searches = [
             [own(table, bank), _has_all(name, each), _has_longest(table, columns, each)] for each in groups
         ]
@@ -68,6 +70,25 @@ async def rows_with(
     for conditions in searches:
         async for page in rows.pages(db, name, bank.id, where=conditions):
             yield page
+
+
+async def some_memories_with(db: Session, bank: Bank, sentence: Words) -> list[Memory]:
+    """Of a bank that has its own indexes, up to `SOME` memories that have all of a sentence's words."""
+    words = _plain(sentence)
+    if not words:
+        return []
+    has_all = words_of_row("memories").contains(words_in(literal(words, ARRAY(Text))))
+    found = (
+        select(*columns_of(Memory, memories))
+        .where(own(memories, bank), has_all)
+        .cte()
+        .prefix_with("MATERIALIZED")
+    )
+    return await db.all(Memory, select(found).limit(SOME))
+
+
+def _plain(sentence: Words) -> list[str]:
+    return [word for word in sentence if word.isascii() and word.isalnum()]
 
 
 def _longest(words: list[str]) -> str:

@@ -9,7 +9,8 @@ from sqlalchemy import and_, func, or_, select, tuple_
 from keepwell.store.database import Session
 from keepwell.store.expressions import Condition, among, columns, contains, has_row, value_of
 from keepwell.store.filters import Filter
-from keepwell.store.records import Memory
+from keepwell.store.memories import narrowed as narrowed_filter
+from keepwell.store.records import Bank, Memory
 from keepwell.store.tables import aliases, evidence, memories, mentions, observations
 from keepwell.text.dates import Period
 from keepwell.vocabulary import COMMIT
@@ -38,6 +39,15 @@ class Listed:
     names: tuple[str, ...] = ()  # keys of entities, or the last steps of their paths
 
 
+async def narrowed(db: Session, bank: Bank, listed: Listed) -> Listed:
+    """The same list. If few of a large bank's memories have its tags, it now says which."""
+    if not (bank.indexed and listed.only.tags):
+        return listed
+    # A list takes a memory's kinds from its claims too, so they have no part in this.
+    tagged = await narrowed_filter(db, bank, replace(listed.only, kinds=()))
+    return replace(listed, only=replace(listed.only, among=tagged.among))
+
+
 async def page(
     db: Session, bank: int, listed: Listed, start: tuple[datetime, int] | None, limit: int
 ) -> list[Memory]:
@@ -49,8 +59,9 @@ async def page(
     return await db.all(Memory, query, **listed.only.values)
 
 
-async def total(db: Session, bank: int, listed: Listed) -> int:
-    query = select(func.count()).select_from(memories).where(*_conditions(bank, listed))
+async def total(db: Session, bank: Bank, listed: Listed) -> int:
+    listed = await narrowed(db, bank, listed)
+    query = select(func.count()).select_from(memories).where(*_conditions(bank.id, listed))
     count: int = await db.value(query, **listed.only.values)
     return count
 

@@ -49,6 +49,7 @@ from keepwell.vocabulary import Kind, Origin
 ROWS_PER_STATEMENT = 100
 MOST_HANDOFFS = 200
 NARROW = 4000  # a filter that admits no more memories than this is searched exactly
+NARROW_AMONG = 200_000  # in a larger bank, so are tags that admit the same share
 # Places in a bank, from 0 to 1. Steps of the golden ratio spread evenly, and fall in with no regular pattern.
 _SAMPLE = [step * 0.618034 % 1 for step in range(1, 129)]
 SURELY_BROAD = 5  # of the sample; fewer may pass a narrow filter by chance
@@ -120,15 +121,17 @@ async def narrowed(db: Session, bank: Bank, only: Filter) -> Filter:
     """The filter, with `among` filled in if it admits few memories."""
     if not only.narrows:
         return only
-    # An index would list all that a broad filter admits before giving the first, so a sample is tried first.
+    most = NARROW
     if bank.indexed and only.tags:
+        most *= max(bank.memory_count // NARROW_AMONG, 1)
+        # An index would list all that a broad filter admits before giving the first, so a sample is tried.
         serials = [int(place * bank.next_serial) for place in _SAMPLE]
         passed = await db.value(_sampling(only.conditions), bank=bank.id, serials=serials, **only.values)
-        if passed >= max(SURELY_BROAD, 3 * NARROW * len(serials) / bank.next_serial):
+        if passed >= max(SURELY_BROAD, 3 * most * len(serials) / bank.next_serial):
             return only
-    query = _matching(bank.id if bank.indexed else None, only.conditions, NARROW + 1)
+    query = _matching(bank.id if bank.indexed else None, only.conditions, most + 1)
     ids = await db.value(query, bank=bank.id, **only.values)
-    return replace(only, among=tuple(ids)) if len(ids) <= NARROW else only
+    return replace(only, among=tuple(ids)) if len(ids) <= most else only
 
 
 async def page(

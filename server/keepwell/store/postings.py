@@ -23,10 +23,9 @@ from sqlalchemy import (
     any_,
     bindparam,
     func,
-    literal,
     select,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by, insert
+from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
 
 from keepwell.store.database import Precompiled, Session
 from keepwell.store.expressions import (
@@ -47,8 +46,8 @@ BLOCK_SIZE = 256  # a full row stays well inside one page
 SEGMENT_BLOCKS = 32  # a forget reads a whole segment, and a recall one row of each
 MOST_ENTRIES = 100_000  # that are read of one term
 ROWS_PER_STATEMENT = 4000
-# Up to this many memories are looked for in each row. For more, it is quicker to read their whole blocks.
-MAX_SOUGHT = 16
+# Up to this many memories are looked for in a block's rows. For more, it is quicker to read the whole block.
+MAX_SOUGHT = 4
 
 Ids = NDArray[np.int64]
 
@@ -149,23 +148,17 @@ async def join_segments(db: Session, bank: int, next_serial: int) -> None:
 
 async def remove(db: Session, bank: int, memories: Sequence[Memory]) -> None:
     """Drop these memories' entries. Their blocks are searched, so it does not matter how terms were made."""
-    if not memories:
-        return
-    await db.run(_LOCK, bank=bank)
-    gone = np.array([memory.id for memory in memories])
-    blocks = {memory.serial // BLOCK_SIZE for memory in memories}
-    blocks |= {block - block % SEGMENT_BLOCKS for block in blocks}
-    query = select(postings.c.term, postings.c.block, postings.c.entries).where(
-        postings.c.bank == BANK, BY_BLOCK, postings.c.block == bindparam("block")
-    )
-    if len(memories) <= MAX_SOUGHT:
-        sought = each(id=literal([struct.pack("<q", memory.id) for memory in memories], ARRAY(LargeBinary)))
-        query = query.where(has_row(sought, func.pg_catalog.position(postings.c.entries, sought.c.id) > 0))
-    for block in blocks:
-        rows = await db.rows(query, bank=bank, block=block)
+    by_block: defaultdict[int, set[int]] = defaultdict(set)
+    for memory in memories:
+        block = memory.serial // BLOCK_SIZE
+        by_block[block].add(memory.id)
+        by_block[block - block % SEGMENT_BLOCKS].add(memory.id)
+    for block, gone in by_block.items():
+        query = _HOLDING if len(gone) <= MAX_SOUGHT else _OF_BLOCK
+        rows = await db.rows(query, bank=bank, block=block, sought=[struct.pack("<q", id_) for id_ in gone])
         entries = np.frombuffer(b"".join(row.entries for row in rows), ENTRY)
         bounds = np.cumsum([0, *(len(row.entries) // ENTRY.itemsize for row in rows)])
-        stays = ~np.isin(entries["memory"], gone)
+        stays = ~np.isin(entries["memory"], list(gone))
         kept = {}
         for place in np.unique(bounds.searchsorted(np.flatnonzero(~stays), "right") - 1):
             own = slice(bounds[place], bounds[place + 1])
@@ -174,6 +167,11 @@ async def remove(db: Session, bank: int, memories: Sequence[Memory]) -> None:
         await _append(db, bank, {key: packed for key, packed in kept.items() if packed})
 
 
+_OF_BLOCK = select(postings.c.term, postings.c.block, postings.c.entries).where(
+    postings.c.bank == BANK, BY_BLOCK, postings.c.block == bindparam("block")
+)
+_SOUGHT = each(id=array_parameter("sought", LargeBinary))
+_HOLDING = _OF_BLOCK.where(has_row(_SOUGHT, func.pg_catalog.position(postings.c.entries, _SOUGHT.c.id) > 0))
 _DROP = postings.delete().where(
     postings.c.bank == BANK, postings.c.term == any_(_TERMS), postings.c.block == bindparam("block")
 )

@@ -54,6 +54,8 @@ async def pages(
     while page:
         last = [literal(page[-1][column.name], column.type) for column in order]
         yield page
+        if len(page) < PAGE_SIZE:
+            return
         page = await _fetch(db, first.where(tuple_(*order) > tuple_(*last)))
 
 

@@ -15,12 +15,14 @@ from sqlalchemy import (
     ColumnElement,
     Executable,
     Float,
+    Text,
     and_,
     any_,
     bindparam,
     cast,
     func,
     select,
+    true,
     union,
 )
 
@@ -49,6 +51,7 @@ from keepwell.store.tables import HalfVec, jobs, memories, observations, propert
 from keepwell.vocabulary import Vector
 
 EXACTLY_UP_TO = 1000  # replaced versions, of those that were current at the time asked for
+REPLACED_BREADTH = 120  # they are a small part of a bank, and of what is found
 _LOCKS = 0x7665_6374  # the first half of the key of each model's lock
 
 _QUERY = bindparam("query", type_=HalfVec())
@@ -103,7 +106,11 @@ def _nearest(
     if index:
         bank, width = index
         distance = _distance(cast(vectors.c.embedding, HalfVec(width))).label("distance")
-        where = [vectors.c.bank == constant(bank)]
+        # As a subquery, this is run once, before the search begins.
+        setting = select(
+            func.set_config(constant("hnsw.ef_search"), bindparam("breadth", type_=Text), true())
+        )
+        where = [vectors.c.bank == constant(bank), setting.scalar_subquery().is_not(None)]
     else:
         distance = _distance(vectors.c.embedding).label("distance")
         where = [vectors.c.bank == BANK]
@@ -119,17 +126,31 @@ def _nearest(
     return Precompiled(query)  # saves 0.23 ms
 
 
+def _breadth(memory_count: int) -> str:
+    """How many candidates a search of the index keeps in view.
+
+    320 keeps 97% of the exact top 10 of 100,000 memories, and 680 keeps 95% of a million. pgvector allows 1,000.
+    """
+    return str(min(round(320 * max(memory_count / 100_000, 1) ** 0.33), 1000))
+
+
 async def nearest(db: Session, bank: Bank, query: Vector, limit: int, only: Filter) -> list[int]:
     """Nearest first: through the bank's indexes if it has them, and otherwise exactly."""
     index = (bank.id, len(query)) if bank.indexed else None
     conditions = only.conditions if only.narrows else ()
     values = {"bank": bank.id, "query": query, **only.values}
-    rows = list(await db.rows(_nearest(index, limit, conditions, False), **values))
+    rows = list(
+        await db.rows(
+            _nearest(index, limit, conditions, False), breadth=_breadth(bank.memory_count), **values
+        )
+    )
     if index and only.as_of:
         # Replaced versions have an index of their own, which is slow to search if few of them are wanted.
         replaced = await db.value(_replaced_since(conditions, EXACTLY_UP_TO + 1), **values)
         if len(replaced) > EXACTLY_UP_TO:
-            rows += await db.rows(_nearest(index, limit, conditions, True), **values)
+            rows += await db.rows(
+                _nearest(index, limit, conditions, True), breadth=str(REPLACED_BREADTH), **values
+            )
         else:
             rows += await db.rows(_NEAREST_AMONG, ids=replaced, limit=limit, **values)
     return [memory for memory, _ in sorted(rows, key=itemgetter(1))[:limit]]
