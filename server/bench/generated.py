@@ -119,7 +119,7 @@ async def fill(database: Database, embedder: Embedder, name: str, size: int) -> 
             ]
             await _copy(db, "vectors", ["bank", "memory", "retired", "embedding"], rows)
         await _write_memories(db, number, size)
-        await postings.join_segments(db, number, range(size))
+        await postings.join_segments(db, number, size)
         for statement in _DERIVED:
             await db.run(statement, bank=number, size=size)
         if size >= bank_indexes.INDEX_FROM:

@@ -50,6 +50,7 @@ async def test_it_holds_what_was_added_and_not_removed(database, name, seed):
             ]
             added = [(memory, some_terms(chance)) for memory in gone[:2] + new]
             await postings.add(db, bank, added)
+            await postings.join_segments(db, bank, writer.next_serial)
             held |= {memory.id: (memory, counts) for memory, counts in added}
         async with database.read() as db:
             found = await postings.read(db, bank, [*TERMS, "unknown"])
