@@ -60,7 +60,7 @@ def test_a_refusal_is_one_line_and_a_failing_status(server):
 def test_a_large_retain_shows_progress_on_a_terminal_and_keeps_it_out_of_the_answer(server, bank):
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 80))
-    content = f"Assistant: {'All is as usual at the plant. ' * 30}\n" * 100
+    content = f"Assistant: H{'m' * 900}.\n" * 100
     command = [*KEEPWELL, "retain", "--bank", bank.name, "--wait", "--json", content]
     shown = b""
     with subprocess.Popen(

@@ -8,8 +8,8 @@ WAITING = "SELECT pid FROM pg_stat_activity WHERE wait_event = :event AND datnam
 
 
 def transcript(name: str, last_word: str) -> str:
-    """An assistant's turns, which leave the judge nothing to do."""
-    turn = f"Assistant: We asked {name} about the upkeep of the plant. " + "All is as usual there. " * 40
+    """An assistant's turns, which leave the judge nothing to do, and the embedder few tokens."""
+    turn = f"Assistant: We asked {name} about the upkeep of the plant. " + "H" + "m" * 900 + "."
     return "\n".join([turn] * 80 + [f"Assistant: The last word is {last_word}."])
 
 
