@@ -24,6 +24,7 @@ from keepwell.store import banks, postings, vectors
 from keepwell.store.filters import EVERYTHING, Filter
 from keepwell.store.ids import public_id
 from keepwell.store.tables import metadata
+from keepwell.text.erasing import sentences_in
 
 SIZES = (10_000, 1_000_000)
 BANKS, IN_EACH = 10_000, 20
@@ -79,6 +80,7 @@ async def scale(target: Target, report: Report, options) -> None:
         writer = varied.Writer(6)
         others = [writer.sentence() for _ in range(WARMING)]
         for size, (name, bank) in zip(SIZES, filled.items(), strict=True):
+            await varied.embedded_without_judging(database, bank.name)
             client = await stack.enter_async_context(tools(target, name))
             for text in others:
                 await client.call("recall", query=text)
@@ -105,10 +107,14 @@ def _steps(target: Target, client: Tools, bank, doomed: list[str]) -> Steps:
 
 
 async def _some_memories(db, bank) -> list[str]:
-    """Of any age. As many are retained as are forgotten, so the bank keeps its size from run to run."""
-    serials = random.sample(range(bank.next_serial), 3 * len(QUERIES))
-    sql = "SELECT id FROM memories WHERE bank = :bank AND serial = ANY(:serials) ORDER BY random()"
-    return [public_id(bank, "mem", each) for each in await db.column(sql, bank=bank.id, serials=serials)]
+    """Of any age, and of one sentence that no other memory has, so that each bank has as much to erase.
+
+    As many are retained as are forgotten, so the bank keeps its size from run to run.
+    """
+    serials = random.sample(range(bank.next_serial), 20 * len(QUERIES))
+    sql = "SELECT id, text FROM memories WHERE bank = :bank AND serial = ANY(:serials) ORDER BY random()"
+    found = await db.rows(sql, bank=bank.id, serials=serials)
+    return [public_id(bank, "mem", id_) for id_, text in found if len(sentences_in(text)) == 1]
 
 
 async def _kept(db, bank, embedded) -> dict[str, float]:
