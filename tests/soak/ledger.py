@@ -42,11 +42,11 @@ async def call_tool(bank, tool, **arguments):
     }
     return checked(
         await bank.http.post(f"{bank.server.url}/mcp/{bank.name}/", json=call, headers=MCP_HEADERS)
-    )["result"]
+    )
 
 
 async def answer_of(bank, tool, **arguments):
-    result = await call_tool(bank, tool, **arguments)
+    result = (await call_tool(bank, tool, **arguments))["result"]
     text = result["content"][0]["text"]
     if result.get("isError"):
         assert OUTAGE.search(text), text

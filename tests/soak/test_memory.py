@@ -24,7 +24,8 @@ async def one_call(bank, known, chance):
         "reflect": 1,
         "brief": 8,
         "read": 25,
-        "refusal": 25,
+        "refusal": 13,
+        "no such tool": 12,
         "rest": 24,
         "scrape": 1,
     }
@@ -38,7 +39,9 @@ async def one_call(bank, known, chance):
         case "read":
             await answer_of(bank, "read", id=known)
         case "refusal":
-            assert (await call_tool(bank, chance.choice(("recall", words)), **{words: 1}))["isError"]
+            assert (await call_tool(bank, "recall", **{words: 1}))["result"]["isError"]
+        case "no such tool":
+            assert "There is no tool" in (await call_tool(bank, words))["error"]["message"]
         case "rest":
             await bank.beside(words.split()[-1]).request("GET", chance.choice(("/profile", f"/{words}")))
         case "scrape":
