@@ -46,6 +46,7 @@ train: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable '.[train]'
 	PYTHONPATH=server $(BIN)/python -m training.train $(ARGS)
 	PYTHONPATH=server $(BIN)/python -m training.evaluate
+	PYTHONPATH=server $(BIN)/python -m training.reranker
 
 interop: .venv/installed-dev
 	$(BIN)/pytest tests/interop $(ARGS)

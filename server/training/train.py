@@ -14,11 +14,11 @@ import safetensors.torch
 import torch
 from tokenizers import Tokenizer
 
-from keepwell.models.adapter import ADAPTER_FILE, Tokenize
+from keepwell.models.adapter import ADAPTERS, Tokenize
 from keepwell.models.defaults import EMBEDDING_MODEL, ENTAILMENT_MODEL, default_cache
 from keepwell.models.embedder import LocalEmbedder
 from training.examples import Example, base_examples, scene_examples, stage_examples
-from training.network import AdaptedModel
+from training.network import AdaptedJudge
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def batches(examples: Sequence[Example], chance: random.Random) -> list[list[Exa
 
 
 def train(
-    model: AdaptedModel, examples: Sequence[Example], own: list[Example], number: int, losses: Losses
+    model: AdaptedJudge, examples: Sequence[Example], own: list[Example], number: int, losses: Losses
 ) -> None:
     torch.manual_seed(number)
     stage, chance = STAGES[number - 1], random.Random(number)
@@ -95,7 +95,7 @@ def train(
             recent = []
 
 
-def _step(model: AdaptedModel, optimizer: torch.optim.Optimizer, batch: Sequence[Example]) -> list[float]:
+def _step(model: AdaptedJudge, optimizer: torch.optim.Optimizer, batch: Sequence[Example]) -> list[float]:
     """Learn from one batch, and give each example's worst loss."""
     logs = model(batch).log_softmax(dim=1)
     labels = [label for each in batch for label in each.labels]
@@ -123,7 +123,9 @@ def main() -> None:
         "--stages", type=int, nargs="+", choices=numbers, default=numbers, help="run only these"
     )
     parser.add_argument("--checkpoints", type=Path, default=Path("build/training"), help="one for each stage")
-    parser.add_argument("--out", type=Path, default=ADAPTER_FILE, help="written after each stage")
+    parser.add_argument(
+        "--out", type=Path, default=ADAPTERS["entailment"].file, help="written after each stage"
+    )
     options = parser.parse_args()
     options.checkpoints.mkdir(parents=True, exist_ok=True)
 
@@ -131,7 +133,7 @@ def main() -> None:
     base = asyncio.run(base_examples(tokenize, LocalEmbedder(EMBEDDING_MODEL, default_cache())))
     torch.manual_seed(0)
     weights = huggingface_hub.hf_hub_download(ENTAILMENT_MODEL, "model.safetensors")
-    model = AdaptedModel(safetensors.torch.load_file(weights))
+    model = AdaptedJudge(safetensors.torch.load_file(weights))
     for number in options.stages:
         losses: Losses = {}
         if number > 1:

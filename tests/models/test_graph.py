@@ -38,13 +38,12 @@ class Float32Writer(GraphWriter):
         return value, matrix
 
 
-def in_float32(source, quantized, folder, adapted):
+def in_float32(source, quantized, folder, task):
     config = json.loads((source / "config.json").read_text())
     weights = safetensors.numpy.load_file(source / "model.safetensors")
-    if adapted:
-        weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTER_FILE))
+    weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTERS[task].file))
     bert = Bert(config, weights, Float32Writer())
-    graph = bert.token_classifier() if adapted else bert.classifier()
+    graph = bert.token_classifier() if task == "entailment" else bert.classifier()
     graph.save(folder / GRAPH_FILE)
     (folder / TOKENIZER_FILE).write_bytes((source / TOKENIZER_FILE).read_bytes())
     quantized.manifest.write(folder)
@@ -55,7 +54,7 @@ def in_float32(source, quantized, folder, adapted):
 
 def test_the_int8_reranker_stays_close_to_float32(published, tmp_path):
     quantized = load_network("rerank", RERANK_MODEL, default_cache())
-    exact = in_float32(published(RERANK_MODEL), quantized, tmp_path, adapted=False)
+    exact = in_float32(published(RERANK_MODEL), quantized, tmp_path, "rerank")
     errors = np.abs([quantized.run(*pair) - exact.run(*pair) for pair in PAIRS])
     assert errors.mean() < 0.15
     assert errors.max() < 0.5
@@ -63,7 +62,7 @@ def test_the_int8_reranker_stays_close_to_float32(published, tmp_path):
 
 def test_the_int8_judge_with_its_adapter_merged_stays_close_to_float32(published, tmp_path):
     quantized = load_network("entailment", ENTAILMENT_MODEL, default_cache())
-    exact = in_float32(published(ENTAILMENT_MODEL), quantized, tmp_path, adapted=True)
+    exact = in_float32(published(ENTAILMENT_MODEL), quantized, tmp_path, "entailment")
 
     def logits(network, later, earlier):
         """Those of the relations at the first token, and those of the kinds averaged over the others."""

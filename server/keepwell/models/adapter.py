@@ -1,18 +1,33 @@
-"""Keepwell's adapter for the entailment model: its labels, its inputs, and how it is merged.
+"""Keepwell's adapters for the entailment model and the reranker, how they are merged, and the judge's inputs.
 
-`server/training/` makes the adapter, and feeds it through the same functions as the server does.
+`server/training/` makes the adapters, and feeds them through the same functions as the server does.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-ADAPTER_FILE = Path(__file__).with_name("judge.safetensors")
-# The SHA-256 of the weights that it was trained on. It would be noise on any others.
-BASE_WEIGHTS = "ec9c5b6a08b60d7a01b465c7ed44b496244dfd1bed3274c95875a74cea89ab35"
+
+@dataclass(frozen=True)
+class Adapter:
+    file: Path
+    base: str  # the SHA-256 of the weights that it was trained on; it would be noise on any others
+
+
+ADAPTERS = {
+    "entailment": Adapter(
+        Path(__file__).with_name("judge.safetensors"),
+        "ec9c5b6a08b60d7a01b465c7ed44b496244dfd1bed3274c95875a74cea89ab35",
+    ),
+    "rerank": Adapter(
+        Path(__file__).with_name("reranker.safetensors"),
+        "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae",
+    ),
+}
 
 # What a later text does to an earlier claim. `partly` ends one of several facts that the claim holds.
 RELATIONS = ("apart", "same", "ends", "partly")

@@ -196,12 +196,13 @@ def _assemble(task: ModelTask, model: str, partial: Path) -> Path:
         source = download(model, partial / "download")
         name = model
     pooling = _pooling(source) if task == "embedding" else "cls"
-    adapts = task == "entailment" and source.weights_hash() == adapter.BASE_WEIGHTS
-    labels = [*adapter.RELATIONS, *adapter.KINDS] if adapts else _labels(source)
+    adapts = task in adapter.ADAPTERS and source.weights_hash() == adapter.ADAPTERS[task].base
+    is_judge = adapts and task == "entailment"
+    labels = [*adapter.RELATIONS, *adapter.KINDS] if is_judge else _labels(source)
     Manifest(name, _max_tokens(task, source), pooling, labels).write(built)
     shutil.copyfile(source.folder / TOKENIZER_FILE, built / TOKENIZER_FILE)
     _write_graph(task, source, built, adapts)
-    if not adapts:
+    if not is_judge:
         _check_output(task, Network(built))
     for path in built.iterdir():
         with path.open("rb+") as file:
@@ -214,11 +215,12 @@ def _write_graph(task: ModelTask, source: PublishedModel, built: Path, adapts: b
     if main.name == SAFETENSORS:
         config, weights = source.settings(CONFIG), safetensors.numpy.load_file(main)
         if adapts:
-            weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTER_FILE))
-            model = Bert(config, weights, GraphWriter()).token_classifier()
+            weights = adapter.merged(weights, safetensors.numpy.load_file(adapter.ADAPTERS[task].file))
+        bert = Bert(config, weights, GraphWriter())
+        if task == "embedding":
+            model = bert.encoder()
         else:
-            bert = Bert(config, weights, GraphWriter())
-            model = bert.encoder() if task == "embedding" else bert.classifier()
+            model = bert.token_classifier() if adapts and task == "entailment" else bert.classifier()
         model.save(built / GRAPH_FILE)
     else:
         shutil.copyfile(main, built / GRAPH_FILE)

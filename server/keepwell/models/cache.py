@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from keepwell.exceptions import Unavailable
-from keepwell.models.adapter import ADAPTER_FILE
+from keepwell.models.adapter import ADAPTERS
 from keepwell.models.allocator import release_freed_memory
 from keepwell.models.network import LOAD_ERRORS, ModelTask, Network
 
@@ -43,8 +43,8 @@ def cache_entry(task: ModelTask, model: str, cache: Path) -> Path:
     folder = local_folder(model)
     identity = _file_listing(folder) if folder else model
     recipe = ascii((BUILD_FORMAT, task, identity)).encode()
-    if task == "entailment":
-        recipe += ADAPTER_FILE.read_bytes()
+    if task in ADAPTERS:
+        recipe += ADAPTERS[task].file.read_bytes()
     recipe_hash = hashlib.sha256(recipe).hexdigest()
     readable = re.sub(r"[^\w-]+", "-", Path(model).name)[:60]
     return cache / f"{readable}-{recipe_hash[:12]}"

@@ -52,6 +52,7 @@ def trace(ranking: Ranking) -> list[dict[str, Any]]:
             {
                 "id": public_id(ranking.bank, "mem", int(ranking.ids[place])),
                 "relevant": place in relevant,
+                "odds": round(float(ranking.odds[place]), 3),
                 "lanes": lanes,
                 "signals": {name: value for name, value in signals.items() if value},
             }
