@@ -109,6 +109,19 @@ async def test_tags_choose_the_same_memories(large, monkeypatch, narrow):
     assert any(indexed) and indexed == await answers()
 
 
+async def test_a_broad_filter_finds_its_keyword_match_behind_hundreds_that_it_leaves_out(
+    patient, monkeypatch
+):
+    monkeypatch.setattr(memories, "NARROW", 1)
+    wanted = "Is the crate on the long list of what the movers have to take away?"
+    items = [Item(content=text, tags=["mine"]) for text in (wanted, "Who has the key?")]
+    await retain(patient.services, patient.name, items + [Item(content=f"Crate {n}?") for n in range(300)])
+    request = RecallRequest(query="crate", tags=["mine"], tags_match="any_strict")
+    assert [each["text"] for each in (await recall(patient.services, patient.name, request)).results] == [
+        wanted
+    ]
+
+
 @pytest.mark.parametrize("exactly_up_to", [0, 1000])
 async def test_the_nearest_at_any_time_are_those_of_an_exact_search(large, monkeypatch, exactly_up_to):
     monkeypatch.setattr(vectors, "EXACTLY_UP_TO", exactly_up_to)

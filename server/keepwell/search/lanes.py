@@ -22,6 +22,7 @@ from keepwell.text.terms import terms
 from keepwell.vocabulary import Budget, Lane, Vector
 
 MAX_FAN_OUT = 24  # an entity with more mentions than this says little about any of them, and is not walked
+BROAD_SPARE = 50  # times as many matches are tried against a broad filter, which may admit only 2% of them
 RULES = 3  # the nearest rules and preferences are candidates, whatever else their memories say
 UBIQUITOUS_SHARE = 0.2  # of a bank's memories; each of two people talking has half
 
@@ -93,9 +94,7 @@ async def gather(
     with timed("keyword"):
         wanted = query.terms + query.joined if "keyword" in lanes else ()
         keywords = Keywords(query, await postings.read(db, bank.id, wanted) if wanted else None, bank)
-        # A broad filter is applied afterwards, and will discard some.
-        spare = 4 if only.narrows and among is None else 1
-        by_keyword = keywords.nominate(effort.nominees * spare, None if among is None else np.array(among))
+        by_keyword = await _best_by_keyword(db, bank, keywords, effort.nominees, narrowed)
     with timed("embedding"):
         vector, scale = await embedding
     with timed("semantic"):
@@ -132,6 +131,15 @@ def _without(names: list[str], text: str) -> str:
 
 def _ids(values: list[int]) -> Ids:
     return np.array(values, np.int64)
+
+
+async def _best_by_keyword(db: Session, bank: Bank, keywords: Keywords, limit: int, only: Filter) -> Ids:
+    if only.among is not None:
+        return keywords.nominate(limit, _ids(list(only.among)))
+    if not only.narrows:
+        return keywords.nominate(limit, None)
+    best = keywords.nominate(limit * BROAD_SPARE, None)
+    return _ids(await candidates.first_passing(db, bank.id, best.tolist(), limit, only))
 
 
 async def _nearest(

@@ -265,6 +265,16 @@ async def passing(db: Session, bank: int, ids: Collection[int], only: Filter) ->
     return await db.all(Memory, query, bank=bank, ids=list(ids), **only.values)
 
 
+@cache
+def _first_passing(conditions: Conditions) -> Query:
+    return select(_WANTED.c.id).select_from(_WANTED, _wanted_memory(conditions)).limit(LIMIT)
+
+
+async def first_passing(db: Session, bank: int, ids: Sequence[int], limit: int, only: Filter) -> list[int]:
+    """As `passing`, but only the ids of the first few. The memories after those are not read."""
+    return await db.column(_first_passing(only.conditions), bank=bank, ids=ids, limit=limit, **only.values)
+
+
 async def latest(db: Session, bank: int, only: Filter, limit: int) -> list[int]:
     query = select(memories.c.id).where(memories.c.bank == bank, *only.conditions)
     return await db.column(query.order_by(memories.c.serial.desc()).limit(limit), **only.values)
