@@ -4,6 +4,7 @@ import pytest
 
 from keepwell.maintenance.runtime import open_services
 from keepwell.settings import Settings
+from keepwell.store import bank_indexes
 from tests.maintenance.rig import Patient, spare_database, sql
 
 
@@ -20,6 +21,8 @@ async def patient(idle_services):
     await made.retain("Alice Chen works at Initech.", "The billing service listens on port 8081.")
     yield made
     await sql(idle_services.database, "DELETE FROM banks")
+    async with idle_services.database.read() as db:
+        await bank_indexes.drop_all(db)
 
 
 @pytest.fixture

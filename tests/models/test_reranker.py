@@ -20,6 +20,15 @@ async def test_the_answer_outscores_the_topic_which_outscores_the_unrelated(load
     assert answer > 0 > topic > unrelated
 
 
+async def test_the_turn_that_tells_outscores_the_one_that_asks_in_the_querys_words(loaded_reranker):
+    turns = [
+        "Wanda: I finally took up the cello, and I practise every evening.",
+        "Wanda: Which instruments do you play, Piet? I have always wondered.",
+    ]
+    tells, asks = await loaded_reranker.score("Which instruments does Wanda play?", turns, PLENTY)
+    assert tells > asks
+
+
 async def test_the_deadline_leaves_the_scores_of_the_leading_texts(loaded_reranker):
     scores = await loaded_reranker.score(QUERY, TEXTS * 2000, 0.3)
     assert len(scores) < 6000
@@ -40,12 +49,3 @@ async def test_nothing_is_loaded_without_texts_or_time(tmp_path):
     reranker = Reranker(RERANK_MODEL, tmp_path)
     assert await reranker.score(QUERY, [], PLENTY) == await reranker.score(QUERY, TEXTS, 0) == []
     assert not any(tmp_path.iterdir())
-
-
-async def test_the_turn_that_tells_outscores_the_one_that_asks_in_the_querys_words(loaded_reranker):
-    turns = [
-        "Wanda: I finally took up the cello, and I practise every evening.",
-        "Wanda: Which instruments do you play, Piet? I have always wondered.",
-    ]
-    tells, asks = await loaded_reranker.score("Which instruments does Wanda play?", turns, PLENTY)
-    assert tells > asks
