@@ -262,3 +262,8 @@ async def test_an_old_belief_is_found_behind_any_number_of_newer_ones_on_its_sub
     assert [each["text"] for each in answer["superseded"]] == [
         "The billing service stores its data in MySQL."
     ]
+
+
+async def test_a_bare_question_founds_no_belief_whatever_it_names(bank):
+    await bank.load(["Where is pk10083x?", "Who owns svc-billing-eu2?", "The depot closes at six."])
+    assert await bank.statuses() == {"The depot closes at six.": "active"}

@@ -26,6 +26,10 @@ FEWEST_WORDS = 3  # of a claim, where the model cannot tell
 
 # With this label the writer has given the kind, unless a ticked box follows.
 _FILED_AS_TODO = re.compile(r"to-?do: (?!\[x\])", re.IGNORECASE)
+# A question of one clause that says nothing of the asker. An identifier in it can make the model take it for a fact.
+_BARE_QUESTION = re.compile(
+    r"(?:wh(?:at|ich|o|om|ose|en|ere|y)|how)\b(?!.*\b(?:i|me|my|we|us|our)\b)[^,;:(—]*\?", re.IGNORECASE
+)
 _BOXED_ITEM = re.compile(r"^[ \t]*+(?:[-*+]|\d+[.)]) \[[ xX]\] ", re.MULTILINE)
 
 
@@ -119,6 +123,8 @@ def _with_kind(text: str, sentence: Claim, chances: Chances) -> Claim | None:
     if chances["foreign"] >= FOREIGN:
         return replace(sentence, readable=False) if _could_last(text, sentence) else None
     if chances["request"] + chances["chatter"] + chances["quoted"] >= NOT_LASTING or chances["quoted"] >= 0.5:
+        return None
+    if _BARE_QUESTION.fullmatch(text, sentence.start, sentence.stop):
         return None
     labels = [
         each for each in (*get_args(BeliefKind), "state") if each != "todo" or _may_be_open(text, sentence)
