@@ -97,8 +97,8 @@ async def fill(target: Target, database, size: int) -> str:
         target.http.delete(f"/v1/default/banks/{target.prefix}-{name}")
         await asyncio.to_thread(target.retain, name, Writer(size).items(size))
     bank = await embedded_without_judging(database, f"{target.prefix}-{name}")
+    await asyncio.to_thread(target.wait, name)  # for its indexes, whose building would deadlock with a VACUUM
     await _found_beliefs(database, bank.id)
-    await asyncio.to_thread(target.wait, name)
     return name
 
 
