@@ -31,6 +31,8 @@ T = TypeVar("T")
 
 FUTURE_LIMIT = timedelta(days=1)
 IN_THREAD_FROM = 20_000  # characters
+# Characters. A loop that turns more often than Python switches threads keeps the GIL from the models' threads.
+PAUSE_AFTER = 2000
 VERSION_GAP = 4  # positions left free, so that no memory is a neighbour of another version's
 MAX_POSITION = 9_999_000
 LONGEST_HANDOFF = 8000  # characters
@@ -207,7 +209,7 @@ def _piece_without(piece: Piece, own: set[Words], in_item: set[Words]) -> Piece 
 
 async def draft_items(items: Sequence[Split], origin: Origin, now: datetime) -> list[Draft]:
     """Other calls go on between pieces. A thread would hold them up more, each time that they wanted the GIL."""
-    drafts = []
+    drafts, unpaused = [], 0
     next_ids: dict[str | int, int] = {}
     for index, (item, pieces) in enumerate(items):
         first_id = next_ids.get(item.document_id or index, draft_id(index))
@@ -231,7 +233,10 @@ async def draft_items(items: Sequence[Split], origin: Origin, now: datetime) -> 
             )
             memory = replace(memory, heading=heading_of(Source(memory, item.document_id)))
             indexed.append(indexing.analyse(memory, said_at))
-            await asyncio.sleep(0)
+            unpaused += len(piece.text)
+            if unpaused > PAUSE_AFTER:
+                unpaused = 0
+                await asyncio.sleep(0)
         drafts.append(Draft(item, indexed))
     return drafts
 
