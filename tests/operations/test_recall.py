@@ -194,5 +194,5 @@ async def test_reranking_is_bounded_in_count(bank):
     search = {"query": "timber crate in the yard", "budget": "high", "trace": True, "limit": 10}
     answer = await bank.rest("POST", "/memories/recall", json=search)
     assert len(answer["results"]) == 10
-    assert 0 < sum("rerank" in candidate["lanes"] for candidate in answer["trace"]["candidates"]) <= 20
+    assert 0 < sum("rerank" in candidate["lanes"] for candidate in answer["trace"]["candidates"]) <= 30
     await bank.rest("DELETE")

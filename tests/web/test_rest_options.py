@@ -2,6 +2,8 @@
 
 import pytest
 
+from keepwell.text.tokens import estimate_tokens
+
 FACT = "Alice works at Northwind."
 
 
@@ -83,3 +85,19 @@ async def test_a_banks_mission_can_be_set_as_its_config(bank):
     assert (await bank.rest("GET", "/config"))["config"]["retain_mission"] == "Mend lamps."
     refused = await bank.request("PATCH", "/config", json={"updates": {"retain_chunk_size": 100}})
     assert "`retain_chunk_size`" in refused.json()["detail"]
+
+
+async def test_a_budget_is_filled_and_the_answer_says_that_more_matched(bank):
+    await bank.load([f"Is crate {n} packed{', wrapped and labelled' * (3 + n % 5)}?" for n in range(120)])
+
+    async def recall(max_tokens):
+        return await bank.rest("POST", "/memories/recall", json={"query": "crate", "max_tokens": max_tokens})
+
+    whole = await recall(100_000)
+    assert len(whole["results"]) == 120 and "note" not in whole
+    for max_tokens in (900, 2000):
+        answer = await recall(max_tokens)
+        texts = [result["text"] for result in answer["results"]]
+        spent = sum(map(estimate_tokens, texts))
+        assert max_tokens - 60 < spent <= max_tokens and "More matched" in answer["note"]
+        assert len(set(texts)) == len(texts)
