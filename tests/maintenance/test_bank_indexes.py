@@ -1,5 +1,6 @@
 """A bank that has indexes of its own answers as it would without them."""
 
+import asyncio
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,7 @@ import pytest
 
 from keepwell.operations import banks
 from keepwell.operations.forget import ForgetRequest, forget
+from keepwell.operations.indexing import build_index
 from keepwell.operations.intake import Item
 from keepwell.operations.listing import EntityListing, MemoryListing, list_entities, list_memories
 from keepwell.operations.recall import RecallRequest, recall
@@ -150,3 +152,11 @@ async def test_maintenance_rebuilds_one_that_is_lost(large):
     await large.work()
     assert (await large.record()).indexed
     assert sorted(await sql(large.services.database, OWN_INDEXES)) == sorted(before)
+
+
+async def test_workers_that_index_several_banks_at_once_do_not_deadlock(patient):
+    others = [replace(patient, name=f"{patient.name}-{number}") for number in range(3)]
+    for other in others:
+        await other.retain("The lease ends in June.")
+    await asyncio.gather(*[build_index(patient.services, (await other.record()).id, []) for other in others])
+    assert [(await other.record()).indexed for other in others] == [True] * 3

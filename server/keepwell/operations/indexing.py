@@ -1,5 +1,6 @@
 """Making memories findable in each lane."""
 
+import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from keepwell.text.terms import is_identifier, terms
 # In memories.
 JOB_SIZES: dict[JobKind, int] = {"embed": 64, "link": 200, "judge": 64, "rejudge": 32, "extract": 12}
 MAX_CONTEXT_TERMS = 24
+INDEX_WAIT_SECONDS = 1
 FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 # A name that follows a comma or a greeting is somebody being addressed.
 SPECIFICS = re.compile(r'(?<=[a-z] )(?<![Hh]ey )(?<![Hh]i )(?<![Tt]hanks )(?<![Ww]ow )[A-Z][a-z]+|\d+|["“]')
@@ -119,7 +121,15 @@ async def pack_postings(services: Services, bank: int, retired: Sequence[int]) -
 
 
 async def build_index(services: Services, bank: int, _: Sequence[int]) -> None:
-    """The `index` job."""
+    """The `index` job. Two builds at once would deadlock, and so would one with a statement that waits for it."""
+    while True:
+        async with services.database.sole("index") as is_alone:
+            if is_alone:
+                return await _build_index(services, bank)
+        await asyncio.sleep(INDEX_WAIT_SECONDS)
+
+
+async def _build_index(services: Services, bank: int) -> None:
     async with services.database.apart() as db:
         found = await banks.get(db, bank)
         if found and not found.indexed:
