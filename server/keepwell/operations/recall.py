@@ -9,7 +9,7 @@ from pydantic import Field
 from keepwell.answers import Answer, compact_json, sentences
 from keepwell.operations.records import document_names
 from keepwell.search.results import MORE, MORE_LISTED, Position, Result
-from keepwell.search.routing import Lookup, look_up, understand_if_list
+from keepwell.search.routing import Lookup, look_up, understand
 from keepwell.services import Services
 from keepwell.store import entities, memories, observations
 from keepwell.store.database import Session
@@ -35,7 +35,7 @@ class Recalled(Answer):
 
 
 async def recall(services: Services, name: str, request: RecallRequest) -> Recalled:
-    understood = await understand_if_list(services, request)
+    understood = await understand(services, request, only_lists=True)
     found = await look_up(services, name, request, understood, min(request.limit, MAX_RESULTS))
     shown = [result.compact() for result in found.results]
     whole = Recalled(results=shown, next_cursor=found.next_cursor, note=found.note)

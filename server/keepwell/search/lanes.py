@@ -90,7 +90,6 @@ async def gather(
     # The keyword lane runs while the query is being embedded.
     embedding = embed(_without(ubiquitous, query.text))
     narrowed = await memories.narrowed(db, bank, only)
-    among = None if narrowed.among is None else list(narrowed.among)
     with timed("keyword"):
         wanted = query.terms + query.joined if "keyword" in lanes else ()
         keywords = Keywords(query, await postings.read(db, bank.id, wanted) if wanted else None, bank)
@@ -98,7 +97,7 @@ async def gather(
     with timed("embedding"):
         vector, scale = await embedding
     with timed("semantic"):
-        by_meaning = await _nearest(db, bank, vector, effort.nominees, only, among)
+        by_meaning = await _nearest(db, bank, vector, effort.nominees, narrowed)
         rules = [] if vector is None else await candidates.nearest_rules(db, bank.id, vector, RULES, only)
     with timed("temporal"):
         by_time = (
@@ -142,13 +141,11 @@ async def _best_by_keyword(db: Session, bank: Bank, keywords: Keywords, limit: i
     return _ids(await candidates.first_passing(db, bank.id, best.tolist(), limit, only))
 
 
-async def _nearest(
-    db: Session, bank: Bank, vector: Vector | None, limit: int, only: Filter, among: list[int] | None
-) -> Ids:
+async def _nearest(db: Session, bank: Bank, vector: Vector | None, limit: int, only: Filter) -> Ids:
     if vector is None:
         return _ids([])
-    if among is not None:
-        return _ids(await vectors.nearest_among(db, bank.id, vector, limit, among))
+    if only.among is not None:
+        return _ids(await vectors.nearest_among(db, bank.id, vector, limit, list(only.among)))
     return _ids(await vectors.nearest(db, bank, vector, limit, only))
 
 

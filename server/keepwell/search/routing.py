@@ -54,11 +54,16 @@ class Understood:
     embedded: dict[str, Vector] = field(default_factory=dict)  # by text, so that the search need not embed it
 
 
-async def understand(services: Services, request: Lookup) -> Understood | None:
-    """What the query asks for. None if it is too long to be anything but a search."""
+async def understand(services: Services, request: Lookup, *, only_lists: bool = False) -> Understood | None:
+    """What the query asks for. None if it is too long to be anything but a search.
+
+    With `only_lists` it is also None if the words alone show that it is no list, which spares an embedding.
+    """
     if not request.query or len(request.query) > LONGEST:
         return None
     wording = wording_of(request.query, request.now)
+    if only_lists and not list_asked(intent_model(None).chances(wording, None), MAYBE_LIST_FROM):
+        return None
     model = intent_model(services.settings.embedding_model)
     subject = frozenset(wording.words) - model.vocabulary
     if model.by_dimension is None:
@@ -68,12 +73,6 @@ async def understand(services: Services, request: Lookup) -> Understood | None:
     except Unavailable:  # The search says so.
         return Understood(wording, intent_model(None).chances(wording, None), subject)
     return Understood(wording, model.chances(wording, vector), subject, {wording.text: vector})
-
-
-async def understand_if_list(services: Services, request: Lookup) -> Understood | None:
-    """As `understand`, but None if the words alone show that it is a search. That spares an embedding."""
-    chances = intent_model(None).chances(wording_of(request.query, request.now), None)
-    return await understand(services, request) if list_asked(chances, MAYBE_LIST_FROM) else None
 
 
 async def look_up(

@@ -12,7 +12,7 @@ from keepwell.operations import prompt, recall
 from keepwell.search.find import ALL_LANES
 from keepwell.search.options import TagGroups, Window
 from keepwell.search.results import Result
-from keepwell.search.routing import Lookup, look_up, understand_if_list
+from keepwell.search.routing import Lookup, look_up, understand
 from keepwell.secrets.masking import masked_answer
 from keepwell.store.records import position_of
 from keepwell.text.tokens import estimate_tokens, pack
@@ -72,7 +72,7 @@ class RecallBody(Lookup):
 async def recall_memories(call: Call, body: RecallBody) -> Any:
     """Search a bank, or list its memories."""
     wanted = min(body.limit or body.max_tokens // SHORT_MEMORY_TOKENS + 1, recall.MAX_RESULTS)
-    understood = await understand_if_list(call.services, body)
+    understood = await understand(call.services, body, only_lists=True)
     lanes = body.lanes or ALL_LANES
     found = await look_up(call.services, call.bank, body, understood, wanted, lanes, body.trace)
     found = found.scoring(body.min_scores.final).within(body.max_tokens, _text_tokens)
