@@ -9,7 +9,7 @@ import argparse
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast, get_args
@@ -20,7 +20,9 @@ from scipy.special import expit
 
 from bench import corpora
 from bench.corpora import Corpus, Question
+from keepwell.beliefs.candidates import Statement
 from keepwell.beliefs.claims import Claim, Source, as_judged, sentences_of
+from keepwell.beliefs.recording import found_belief
 from keepwell.maintenance.runtime import open_services
 from keepwell.operations.indexing import embed_stored
 from keepwell.operations.intake import Item
@@ -32,7 +34,7 @@ from keepwell.settings import Settings
 from keepwell.store import banks, memories, observations, vectors
 from keepwell.store.filters import EVERYTHING
 from keepwell.store.ids import public_id
-from keepwell.store.records import Bank, Memory, Observation, Support
+from keepwell.store.records import Bank, Memory
 from keepwell.vocabulary import Kind
 from training.timelines import DATA, Note, labelled_kind, read_timelines
 
@@ -108,28 +110,7 @@ async def found_beliefs(services: Services, bank: Bank, claims: list[tuple[Memor
     embeddings = await services.embedder.embed([as_judged(claim.text) for _, claim, _ in claims])
     async with banks.writing(services.database, bank.id) as writer:
         for (memory, claim, kind), embedding in zip(claims, embeddings, strict=True):
-            belief = Observation(
-                id=writer.number(),
-                text=claim.text,
-                kind=kind,
-                status="active",
-                proof_count=1,
-                superseded_by=None,
-                contested_by=[],
-                held_from=memory.said_at,
-                held_until=None,
-                last_said_at=memory.said_at,
-                changed_at=writer.now,
-                inferred=False,
-                pinned=False,
-                affirmed_at=None,
-                retracted_at=None,
-            )
-            support = Support(
-                belief.id, memory.id, claim.start, claim.stop, claim.text, 0, False, False, None
-            )
-            await observations.add(writer.db, bank.id, belief, embedding)
-            await observations.add_evidence(writer.db, bank.id, support)
+            await found_belief(writer, Source(memory), Statement(replace(claim, kind=kind), embedding))
 
 
 async def collect(services: Services, locomo: Path) -> list[Example]:
